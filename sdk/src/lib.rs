@@ -37,6 +37,7 @@ mod settings;
 pub mod source;
 pub mod template;
 pub mod testing;
+pub mod text;
 mod time;
 
 pub use bindings::types::{

@@ -1,9 +1,22 @@
 //! Plugins that speak one service's format. The host does all the I/O.
 
+mod content;
+mod fit;
+mod mention;
+mod reply;
+mod request;
+mod settings;
+mod signer;
+pub mod testing;
+
 use crate::bindings::Exported;
 use crate::bindings::formatter::exports::runbell::plugin::formatter as wit;
-use crate::{Error, Language, Result, Settings, settings};
+use crate::{Error, Language, Result, Settings};
 
+pub use content::{Content, Labelled};
+pub use fit::{Bounds, fit};
+pub use settings::{Endpoint, Keyword, SigningSecret};
+pub use signer::Signer;
 pub use wit::{
     Attempt, Fate, Formatted, HttpRequest, Mail, Notice, Pace, Payload, Profile, Recipient, Reply, Request, Verdict,
 };
@@ -21,8 +34,10 @@ pub trait Formatter: Settings {
         format_first(self, notices, attempt)
     }
 
-    /// What the service's answer to an HTTP request means.
-    fn judge(&self, reply: &Reply) -> Verdict;
+    /// What the service's answer to an HTTP request means. By default the status decides.
+    fn judge(&self, reply: &Reply) -> Verdict {
+        reply.verdict(if reply.is_success() { Fate::Sent } else { reply.failure() })
+    }
 
     /// For a service that answers about each recipient apart: a verdict for each, in their order.
     fn judge_each(&self, reply: &Reply, _recipients: &[Recipient]) -> Vec<Verdict> {
@@ -40,6 +55,11 @@ impl Attempt {
     pub fn language(&self) -> Language {
         Language::from_tag(&self.language)
     }
+
+    /// Seconds since 1970-01-01T00:00:00Z, for signatures.
+    pub fn now_seconds(&self) -> i64 {
+        self.now_ms.div_euclid(1000)
+    }
 }
 
 /// Makes a [`Formatter`] this component's export.
@@ -54,7 +74,7 @@ impl<T: Formatter> wit::Guest for Exported<T> {
     type Configured = Self;
 
     fn describe() -> wit::Description {
-        settings::describe::<T>()
+        crate::settings::describe::<T>()
     }
 }
 

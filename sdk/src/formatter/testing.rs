@@ -1,0 +1,138 @@
+//! Messages and checks for a formatter's native tests, beside those of [`crate::testing`].
+
+use serde_json::Value;
+
+use super::{Attempt, Fate, Formatter, HttpRequest, Notice, Payload, Recipient};
+use crate::testing::{attempt, event, notice, reply};
+use crate::{Fact, Link, Message, Severity};
+
+/// The job of every notice made here.
+pub const JOB: &str = "sales.load_warehouse";
+/// The link of [`failure`].
+pub const URL: &str = "https://airflow.example.test/runs/scheduled__02%3A00%2B00?try_number=3&tab=logs";
+/// Mentions, markup and header breaks, in the syntax of several services.
+pub const HOSTILE: &str = "<at id=all></at> <!channel> <@U1> @here <b>x</b> *x* [x](https://evil.test)\r\n# x";
+
+/// A failure as the default template tells it.
+pub fn failure() -> Notice {
+    let message = Message {
+        title: format!("{JOB} failed in prod"),
+        body: String::new(),
+        facts: vec![fact("Job", JOB), fact("Environment", "prod")],
+        excerpt: "warehouse refused the connection".into(),
+        links: vec![Link { label: "Open run".into(), url: URL.into() }],
+        severity: Severity::Critical.name().into(),
+        extras: Vec::new(),
+    };
+    notice(event(JOB, "failed"), message)
+}
+
+/// A message with `text` in every part, the end of its link's address included.
+pub fn saying(text: &str) -> Notice {
+    let mut notice = failure();
+    notice.message = Message {
+        title: text.into(),
+        body: text.into(),
+        facts: vec![fact(text, text)],
+        excerpt: text.into(),
+        links: vec![Link { label: text.into(), url: format!("https://example.test/{text}") }],
+        ..notice.message
+    };
+    notice
+}
+
+/// A message with nothing in it.
+pub fn blank() -> Notice {
+    let mut notice = saying("");
+    notice.message.links.clear();
+    notice
+}
+
+/// [`failure`] made too long in each way: by each part and by all at once, in text that is wide or grows when escaped.
+pub fn oversized() -> Vec<Notice> {
+    let inflations: [fn(&mut Message, &str); 7] = [
+        |message, huge| message.title = huge.into(),
+        |message, huge| message.body = huge.into(),
+        |message, huge| message.excerpt = huge.into(),
+        |message, huge| message.facts.insert(0, fact(huge, huge)),
+        |message, huge| message.facts.extend(vec![fact("Node", &huge[..huge.floor_char_boundary(400)]); 500]),
+        |message, huge| message.links[0].label = huge.into(),
+        |message, huge| message.links.insert(0, Link { label: "Log".into(), url: format!("https://a.test/{huge}") }),
+    ];
+    let mut notices = Vec::new();
+    for piece in ["x", "错", "🔥", "<&\"*", "a\n"] {
+        let huge = piece.repeat(64 * 1024 / piece.len());
+        for chosen in inflations.chunks(1).chain([&inflations[..]]) {
+            let mut notice = failure();
+            chosen.iter().for_each(|inflate| inflate(&mut notice.message, &huge));
+            notices.push(notice);
+        }
+    }
+    notices
+}
+
+/// Panics unless what was made of an [`oversized`] notice tells of the cut and still has the job and the link.
+#[track_caller]
+pub fn assert_cut_well(shown: &str) {
+    for kept in ["Message truncated", JOB, URL] {
+        assert!(shown.contains(kept), "{kept} is not in {shown}");
+    }
+}
+
+/// Panics unless each status and body is judged to have its fate.
+#[track_caller]
+pub fn assert_fates(formatter: &impl Formatter, replies: &[(u16, &str, Fate)]) {
+    for &(status, body, fate) in replies {
+        assert_eq!(formatter.judge(&reply(status, body)).fate, fate, "{status} {body}");
+    }
+}
+
+/// Someone who can be mentioned by an id in the service.
+pub fn by_id(id: &str) -> Recipient {
+    Recipient { id: Some(id.into()), ..by_email("ana@example.test") }
+}
+
+/// Someone who can be mentioned by a phone number.
+pub fn by_phone(phone: &str) -> Recipient {
+    Recipient { phone: Some(phone.into()), ..by_email("ana@example.test") }
+}
+
+/// Someone whom no chat service can mention.
+pub fn by_email(email: &str) -> Recipient {
+    Recipient { name: None, email: Some(email.into()), phone: None, id: None, extras: Vec::new() }
+}
+
+/// An attempt with these recipients.
+pub fn mentioning(recipients: impl IntoIterator<Item = Recipient>) -> Attempt {
+    Attempt { recipients: recipients.into_iter().collect(), ..attempt() }
+}
+
+/// An attempt that mentions the whole room and 500 people with the longest ids.
+pub fn crowd() -> Attempt {
+    Attempt { everyone: true, ..mentioning((0..500).map(|n| by_id(&format!("U{n:063}")))) }
+}
+
+/// The payloads of a message's requests. Panics if it cannot be formatted.
+pub fn payloads(formatter: &impl Formatter, notice: &Notice, attempt: &Attempt) -> Vec<Payload> {
+    formatter.format(notice, attempt).expect("a message").into_iter().map(|request| request.payload).collect()
+}
+
+/// A message's HTTP requests, each with its body parsed. Panics if there is anything else.
+pub fn posts(formatter: &impl Formatter, notice: &Notice, attempt: &Attempt) -> Vec<(HttpRequest, Value)> {
+    let parse = |payload| {
+        let Payload::Http(request) = payload else { panic!("{payload:?} is not HTTP") };
+        let body = serde_json::from_slice(&request.body).expect("a JSON body");
+        (request, body)
+    };
+    payloads(formatter, notice, attempt).into_iter().map(parse).collect()
+}
+
+/// As [`posts`], for a message that is one request.
+pub fn post(formatter: &impl Formatter, notice: &Notice, attempt: &Attempt) -> (HttpRequest, Value) {
+    let [only] = posts(formatter, notice, attempt).try_into().expect("one request");
+    only
+}
+
+fn fact(label: &str, value: &str) -> Fact {
+    Fact { label: label.into(), value: value.into() }
+}
