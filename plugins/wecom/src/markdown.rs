@@ -34,8 +34,8 @@ fn font(colour: &str, line: &str) -> String {
 
 fn escape(line: &str) -> String {
     text::markdown(line, |c| match c {
-        // There are no italics, lists, rules or tables.
-        '_' | '~' | '-' | '+' | '=' | '.' | ')' | '|' | ':' => Disarm::Keep,
+        // It has no italics, strike-through or lists.
+        '_' | '~' | '-' | '+' | '.' => Disarm::Keep,
         _ => Disarm::FullWidth,
     })
 }
