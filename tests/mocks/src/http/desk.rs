@@ -1,0 +1,94 @@
+//! What a service remembers between requests: its clock, its pace, the messages it has seen and the test's script.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::pace::Pace;
+use super::{Answer, Fault, Post, Request};
+use crate::journal::{Journal, Reason};
+use crate::reading::Reading;
+use crate::script::Script;
+use crate::services::{Contract, Rejection, rejection};
+
+pub(super) enum Outcome {
+    Answer(Answer),
+    Hang,
+    Drop,
+}
+
+pub(super) struct Desk {
+    contract: &'static Contract,
+    journal: Arc<Journal<Post>>,
+    duplicate_keys: HashSet<String>,
+    pub pace: Pace,
+    pub clock_lead: Duration,
+    pub script: Script<Fault>,
+    pub requests: Vec<Arc<Request>>,
+}
+
+impl Desk {
+    pub fn new(contract: &'static Contract, journal: Arc<Journal<Post>>) -> Self {
+        Self {
+            contract,
+            journal,
+            duplicate_keys: HashSet::new(),
+            pace: Pace::new(contract.limits),
+            clock_lead: Duration::ZERO,
+            script: Script::default(),
+            requests: Vec::new(),
+        }
+    }
+
+    pub fn handle(&mut self, mut request: Request) -> Outcome {
+        request.arrived += self.clock_lead;
+        let request = Arc::new(request);
+        self.requests.push(request.clone());
+        match self.script.take() {
+            None => Outcome::Answer(self.answer(request)),
+            Some(Fault::Answer(answer)) => {
+                self.journal.refuse(Reason::Scripted, format!("{} {}", answer.status, answer.body));
+                Outcome::Answer(answer)
+            }
+            Some(Fault::Hang) => {
+                self.journal.refuse(Reason::Scripted, "left unanswered".into());
+                Outcome::Hang
+            }
+            Some(Fault::AcceptThenHang) => {
+                self.answer(request);
+                Outcome::Hang
+            }
+            Some(Fault::AcceptThenDrop) => {
+                self.answer(request);
+                Outcome::Drop
+            }
+        }
+    }
+
+    fn answer(&mut self, request: Arc<Request>) -> Answer {
+        match self.admit(request) {
+            Ok(post) => {
+                self.journal.accept(post);
+                (self.contract.success)()
+            }
+            Err(rejected) => {
+                self.journal.refuse(rejected.reason, rejected.detail);
+                rejected.answer
+            }
+        }
+    }
+
+    fn admit(&mut self, request: Arc<Request>) -> Result<Post, Rejection> {
+        let Reading { text, preview, mentions, links, markup } = (self.contract.judge)(&request)?;
+        let json: Value = request.json().unwrap_or_default();
+        self.pace.admit(request.arrived)?;
+        if let Some(key) = self.contract.duplicate_key.and_then(|field| json[field].as_str())
+            && !self.duplicate_keys.insert(key.to_owned())
+        {
+            return Err(rejection(Reason::Duplicate, format!("{key} again"), (self.contract.success)()));
+        }
+        Ok(Post { request, json, text, preview, mentions, links, markup })
+    }
+}
