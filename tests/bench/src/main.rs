@@ -1,1 +1,122 @@
-fn main() {}
+//! Runs the same workloads against Alertmanager and Runbell, and prints how they compare.
+
+mod contender;
+mod event;
+mod http;
+mod load;
+mod machine;
+mod report;
+mod server;
+mod sink;
+mod trial;
+mod workload;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Parser, ValueEnum};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::contender::{Alertmanager, Contender, Runbell};
+use crate::report::Row;
+use crate::workload::Workload;
+
+/// Measures Runbell beside Prometheus Alertmanager, each on a fresh process and data folder on loopback.
+#[derive(Parser)]
+struct Arguments {
+    /// The workloads to run [default: all but restart]
+    workloads: Vec<Workload>,
+    /// How often to run each; the median is reported
+    #[arg(long, default_value = "3")]
+    rounds: NonZeroUsize,
+    /// Run one side alone, as for profiling
+    #[arg(long)]
+    only: Option<Side>,
+    /// Use this host instead of building the release one
+    #[arg(long, value_name = "PATH")]
+    runbell: Option<PathBuf>,
+    /// Use this Alertmanager instead of the one on PATH
+    #[arg(long, value_name = "PATH")]
+    alertmanager: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Side {
+    Alertmanager,
+    Runbell,
+}
+
+/// One thread carries load and sink, which leaves the rest of the machine to the server.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let workloads = if arguments.workloads.is_empty() { Workload::COMPARED.to_vec() } else { arguments.workloads };
+    let wanted = |side| arguments.only.is_none_or(|only| only == side);
+    let compares = workloads.iter().any(|workload| Workload::COMPARED.contains(workload));
+    ensure!(compares || wanted(Side::Runbell), "only Runbell has a store to restart on");
+    // Alertmanager is looked for first, so that its absence is known before a long build.
+    let alertmanager =
+        (compares && wanted(Side::Alertmanager)).then(|| Alertmanager::find(arguments.alertmanager)).transpose()?;
+    let runbell = wanted(Side::Runbell).then(|| Runbell::find(arguments.runbell)).transpose()?;
+    let bench = Bench { alertmanager, runbell, rounds: arguments.rounds.get(), folder: machine::data_folder()? };
+    machine::allow_many_sockets()?;
+
+    // Leaving through here drops the running trial, which kills its server.
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        outcome = bench.run(&workloads) => outcome,
+        _ = tokio::signal::ctrl_c() => bail!("interrupted"),
+        _ = terminate.recv() => bail!("terminated"),
+    }
+}
+
+struct Bench {
+    alertmanager: Option<Alertmanager>,
+    runbell: Option<Runbell>,
+    rounds: usize,
+    folder: PathBuf,
+}
+
+impl Bench {
+    async fn run(&self, workloads: &[Workload]) -> Result<()> {
+        println!("{}", machine::describe(&self.folder)?);
+        let programs =
+            [self.alertmanager.as_ref().map(Contender::program), self.runbell.as_ref().map(Contender::program)];
+        for program in programs.into_iter().flatten() {
+            println!("{}", machine::version_of(program)?);
+        }
+        let mut rows = Vec::new();
+        for &workload in workloads {
+            rows.extend(self.compare(workload).await?);
+        }
+        println!("Median of {} round(s)\n\n{}", self.rounds, report::table(&rows));
+        Ok(())
+    }
+
+    /// The two take turns, so that a slow spell of the machine falls on both.
+    async fn compare(&self, workload: Workload) -> Result<Vec<Row>> {
+        let mut rows: Vec<_> = workload.metrics().iter().map(Row::new).collect();
+        let alertmanager = self.alertmanager.as_ref().filter(|_| Workload::COMPARED.contains(&workload));
+        for _ in 0..self.rounds {
+            for (row, figure) in rows.iter_mut().zip(self.measure(alertmanager, workload).await?) {
+                row.alertmanager.push(figure);
+            }
+            for (row, figure) in rows.iter_mut().zip(self.measure(self.runbell.as_ref(), workload).await?) {
+                row.runbell.push(figure);
+            }
+        }
+        Ok(rows)
+    }
+
+    async fn measure<C: Contender>(&self, contender: Option<&C>, workload: Workload) -> Result<Vec<f64>> {
+        let Some(contender) = contender else { return Ok(Vec::new()) };
+        let figures = trial::run(contender, workload, &self.folder)
+            .await
+            .with_context(|| format!("{workload:?} on {}", C::NAME))?;
+        for (metric, &figure) in workload.metrics().iter().zip(&figures) {
+            eprintln!("  {}, {}: {}", metric.name, C::NAME, metric.unit.show(figure));
+        }
+        Ok(figures)
+    }
+}

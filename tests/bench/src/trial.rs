@@ -1,0 +1,73 @@
+//! One workload against one contender, checked as well as timed.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::contender::Contender;
+use crate::server::{self, Server};
+use crate::sink::{self, Sink};
+use crate::workload::{WARM_UP_EVENTS, Workload};
+use crate::{load, machine};
+
+const TRIAL_PATIENCE: Duration = Duration::from_mins(10);
+/// Time for every waiting message to be tried and to take its place in memory.
+const BACKLOG_SETTLING: Duration = Duration::from_secs(10);
+
+/// Gives a figure for each of the workload's metrics.
+pub async fn run(contender: &impl Contender, workload: Workload, parent_folder: &Path) -> Result<Vec<f64>> {
+    let folder = tempfile::tempdir_in(parent_folder)?;
+    let outcome = tokio::time::timeout(TRIAL_PATIENCE, measure(contender, workload, folder.path())).await;
+    outcome
+        .unwrap_or_else(|_| Err(anyhow!("not finished after {TRIAL_PATIENCE:?}")))
+        .map_err(|error| anyhow!("{error:#}\nThe server's log ends:\n{}", server::log_tail(folder.path())))
+}
+
+async fn measure<C: Contender>(contender: &C, workload: Workload, folder: &Path) -> Result<Vec<f64>> {
+    let load = workload.load();
+    let sink_port = sink::reserve_port()?;
+    let address = sink::reserve_port()?.local_addr()?;
+    C::configure(folder, address, sink_port.local_addr()?, &load)?;
+    let server = Server::start(contender, folder, address).await?;
+
+    if workload == Workload::Backlog {
+        let sent = load::send::<C>(address, &load).await?;
+        C::until_decided(address, &sent.last_answer).await?;
+        tokio::time::sleep(BACKLOG_SETTLING).await;
+        let peak = server.peak_resident_bytes()?;
+        C::ensure_waiting(address, &sent.last_answer, load.events).await?;
+        return Ok(vec![peak]);
+    }
+
+    let sink = Sink::open(sink_port, load.events)?;
+    let sent = load::send::<C>(address, &load).await?;
+    let rate_until = |end: Instant| load.events as f64 / (end - sent.started).as_secs_f64();
+    if load.notified {
+        let arrivals = sink.all_arrivals().await?;
+        return Ok(vec![match workload {
+            Workload::Latency => p99(&sent.departures[WARM_UP_EVENTS..], &arrivals[WARM_UP_EVENTS..]).as_secs_f64(),
+            _ => rate_until(arrivals.into_iter().max().context("no events")?),
+        }]);
+    }
+
+    C::until_decided(address, &sent.last_answer).await?;
+    let rate = rate_until(Instant::now());
+    sink.ensure_silent().await?;
+    if workload != Workload::Restart {
+        return Ok(vec![rate]);
+    }
+
+    drop(server);
+    let killed = Instant::now();
+    let server = Server::start(contender, folder, address).await?;
+    let figures = vec![killed.elapsed().as_secs_f64(), server.resident_bytes()?, machine::disk_bytes(folder)?];
+    C::until_decided(address, &sent.last_answer).await.context("the last event did not survive the restart")?;
+    Ok(figures)
+}
+
+fn p99(departures: &[Instant], arrivals: &[Instant]) -> Duration {
+    let mut latencies: Vec<_> = departures.iter().zip(arrivals).map(|(&left, &arrived)| arrived - left).collect();
+    latencies.sort_unstable();
+    latencies[(latencies.len() * 99).div_ceil(100) - 1]
+}

@@ -1,0 +1,105 @@
+//! What is sent, what is measured, and the target for each.
+
+use std::time::Duration;
+
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Workload {
+    /// 20,000 events, one a request, each reaching the sink
+    Deliver,
+    /// 10,000 events against 5,000 rules, one matching
+    Rules,
+    /// 100,000 events, 100 a request, none notified
+    Batch,
+    /// 40,000 events, one a request, none notified
+    Intake,
+    /// From request to sink at 500 a second, p99
+    Latency,
+    /// Peak memory with 20,000 waiting for a sink that is down
+    Backlog,
+    /// Runbell alone: starting again on 1,000,000 stored events after a SIGKILL
+    Restart,
+}
+
+/// The events at the start of the latency workload that are sent but not measured.
+pub const WARM_UP_EVENTS: usize = 1000;
+
+pub struct Load {
+    pub events: usize,
+    pub per_request: usize,
+    pub connections: usize,
+    pub jobs: usize,
+    /// Otherwise one rule covers all jobs.
+    pub rule_per_job: bool,
+    /// Whether the events pass the rules' condition.
+    pub notified: bool,
+    /// The time between requests; without it, each connection sends as fast as it is answered.
+    pub interval: Option<Duration>,
+}
+
+pub struct Metric {
+    pub name: &'static str,
+    pub unit: Unit,
+    /// How many times better than Alertmanager Runbell is meant to be.
+    pub target: Option<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unit {
+    PerSecond,
+    Seconds,
+    Bytes,
+}
+
+impl Unit {
+    pub fn show(self, figure: f64) -> String {
+        match self {
+            Self::PerSecond => format!("{figure:.0}/s"),
+            Self::Seconds => format!("{:.2} ms", figure * 1e3),
+            Self::Bytes => format!("{:.0} MB", figure / 1e6),
+        }
+    }
+}
+
+impl Workload {
+    pub const COMPARED: [Self; 6] =
+        [Self::Deliver, Self::Rules, Self::Batch, Self::Intake, Self::Latency, Self::Backlog];
+
+    pub fn load(self) -> Load {
+        let singly = Load {
+            events: 20_000,
+            per_request: 1,
+            connections: 64,
+            jobs: 1000,
+            rule_per_job: false,
+            notified: true,
+            interval: None,
+        };
+        let batched = Load { per_request: 100, connections: 8, notified: false, ..singly };
+        match self {
+            Self::Deliver | Self::Backlog => singly,
+            Self::Rules => Load { events: 10_000, jobs: 5000, rule_per_job: true, ..singly },
+            Self::Batch => Load { events: 100_000, ..batched },
+            Self::Intake => Load { events: 40_000, notified: false, ..singly },
+            Self::Latency => Load { events: WARM_UP_EVENTS + 5000, interval: Some(Duration::from_millis(2)), ..singly },
+            Self::Restart => Load { events: 1_000_000, ..batched },
+        }
+    }
+
+    pub fn metrics(self) -> &'static [Metric] {
+        match self {
+            Self::Deliver => &[Metric { name: "Deliver", unit: Unit::PerSecond, target: Some(3.0) }],
+            Self::Rules => &[Metric { name: "Rules", unit: Unit::PerSecond, target: Some(3.0) }],
+            Self::Batch => &[Metric { name: "Batch", unit: Unit::PerSecond, target: Some(2.0) }],
+            Self::Intake => &[Metric { name: "Intake", unit: Unit::PerSecond, target: Some(1.5) }],
+            Self::Latency => &[Metric { name: "Latency (p99)", unit: Unit::Seconds, target: Some(1.0) }],
+            Self::Backlog => &[Metric { name: "Backlog (peak RSS)", unit: Unit::Bytes, target: Some(8.0) }],
+            Self::Restart => &[
+                Metric { name: "Restart (to ready)", unit: Unit::Seconds, target: None },
+                Metric { name: "Restart (RSS)", unit: Unit::Bytes, target: None },
+                Metric { name: "Restart (disk)", unit: Unit::Bytes, target: None },
+            ],
+        }
+    }
+}
