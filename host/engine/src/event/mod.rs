@@ -1,0 +1,114 @@
+//! What schedulers tell Runbell.
+
+mod draft;
+mod json;
+mod kind;
+mod limits;
+mod read;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Moment;
+
+pub use draft::{Draft, FieldError};
+pub use kind::{Kind, KindError};
+pub use read::{MAX_EVENTS, ReadError, read_events};
+
+/// Something that happened to a job: checked, and within the limits.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// The sender's own key.
+    pub id: Option<String>,
+    pub job: String,
+    pub kind: Kind,
+    pub run: Option<String>,
+    pub time: Moment,
+    pub started_at: Option<Moment>,
+    pub env: Option<String>,
+    pub workflow: Option<String>,
+    pub group: Option<String>,
+    pub workflow_run: Option<String>,
+    pub instance: Option<String>,
+    pub attempt: Option<u32>,
+    pub max_attempts: Option<u32>,
+    pub will_retry: bool,
+    pub manual: bool,
+    pub scheduled: bool,
+    pub message: Option<String>,
+    pub errors: Vec<NodeError>,
+    pub dirty: Vec<DirtyRows>,
+    pub changes: Vec<FieldChange>,
+    pub owner: Option<String>,
+    pub creator: Option<String>,
+    pub url: Option<String>,
+    pub labels: Vec<(String, String)>,
+    /// JSON text.
+    pub data: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NodeError {
+    pub node: Option<String>,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DirtyRows {
+    pub reason: String,
+    pub count: u64,
+    pub object: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FieldChange {
+    pub node: Option<String>,
+    pub table: Option<String>,
+    pub field: String,
+    pub change: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+/// What a repeat of an event has in common with it.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Identity<'a> {
+    id: &'a str,
+    job: &'a str,
+    kind: &'a str,
+    env: Option<&'a str>,
+    run: Option<&'a str>,
+    attempt: Option<u32>,
+}
+
+impl Event {
+    /// An event without an `id` has none, and is never a duplicate.
+    pub fn identity(&self) -> Option<Identity<'_>> {
+        Some(Identity {
+            id: self.id.as_deref()?,
+            job: &self.job,
+            kind: self.kind.name(),
+            env: self.env.as_deref(),
+            run: self.run.as_deref(),
+            attempt: self.attempt,
+        })
+    }
+
+    /// A failure after which the run goes on.
+    pub fn awaits_retry(&self) -> bool {
+        self.will_retry && self.kind.is_failure()
+    }
+
+    /// Roughly the bytes that it takes, for bounding batches and caches.
+    pub fn weight(&self) -> usize {
+        const FIXED: usize = 400;
+        const PER_ITEM: usize = 16;
+        let len = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+        let errors = self.errors.iter().map(|error| len(&error.node) + error.message.len());
+        let dirty = self.dirty.iter().map(|rows| rows.reason.len() + len(&rows.object));
+        let changes =
+            self.changes.iter().map(|c| len(&c.node) + len(&c.table) + c.field.len() + len(&c.from) + len(&c.to));
+        let labels = self.labels.iter().map(|(name, value)| name.len() + value.len());
+        let lists: usize = errors.chain(dirty).chain(changes).chain(labels).map(|bytes| bytes + PER_ITEM).sum();
+        FIXED + len(&self.message) + len(&self.data) + len(&self.url) + lists
+    }
+}

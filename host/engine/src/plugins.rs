@@ -1,0 +1,53 @@
+//! What the engine asks of conditions and templates. The driver runs them.
+
+use jiff::tz::TimeZone;
+
+use crate::{Event, EventId, History, Language, Message, Moment};
+
+/// One rule's use of a condition plugin.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ConditionId(pub usize);
+
+/// One rule's use of a template plugin.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TemplateId(pub usize);
+
+pub trait Plugins {
+    fn evaluate(&mut self, condition: ConditionId, subject: &Subject<'_>) -> Result<Answer, Fault>;
+
+    /// Without a template, the built-in text.
+    fn render(
+        &mut self,
+        template: Option<TemplateId>,
+        subject: &Subject<'_>,
+        language: Language,
+    ) -> Result<Message, Fault>;
+}
+
+/// What a plugin is asked about.
+#[derive(Debug, Clone, Copy)]
+pub struct Subject<'a> {
+    pub id: EventId,
+    pub event: &'a Event,
+    pub rule: &'a str,
+    pub history: History<'a>,
+    pub zone: &'a TimeZone,
+    pub now: Moment,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Answer {
+    pub choice: Choice,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Choice {
+    Yes,
+    No,
+    NotBefore(Moment),
+}
+
+/// Why a plugin gave no answer, in words for the record.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fault(pub String);
