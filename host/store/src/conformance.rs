@@ -1,0 +1,262 @@
+//! What every store promises. A store's own tests run it with [`suite!`].
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use runbell_engine::event::Draft;
+use runbell_engine::*;
+
+use crate::*;
+
+/// Where a store lives between openings.
+pub trait Place {
+    fn new() -> Self;
+    fn open(&self) -> Store;
+}
+
+macro_rules! suite {
+    ($place:ty) => {
+        suite!($place: duplicates_are_known_for_a_day_across_restarts, events_wait_undecided_until_a_commit,
+            an_old_leader_commits_nothing, deliveries_move_between_states, state_survives_any_history,
+            a_message_to_very_many_reaches_them_all);
+    };
+    ($place:ty: $($test:ident),*) => {$(
+        #[test]
+        fn $test() {
+            $crate::conformance::$test(Session::<$place>::start());
+        }
+    )*};
+}
+pub(crate) use suite;
+
+pub fn event(job: &str, id: &str) -> Event {
+    let draft = Draft { id: Some(id.into()), job: Some(job.into()), kind: Some("failed".into()), ..Draft::default() };
+    draft.settle(&JobBook::default(), Moment(0)).unwrap()
+}
+
+struct NoPlugins;
+
+impl Plugins for NoPlugins {
+    fn evaluate(&mut self, _: ConditionId, _: &Subject<'_>) -> std::result::Result<Answer, Fault> {
+        Err(Fault("there is none".into()))
+    }
+
+    fn render(&mut self, _: Option<TemplateId>, _: &Subject<'_>, _: Language) -> std::result::Result<Message, Fault> {
+        Err(Fault("there is none".into()))
+    }
+}
+
+pub struct Session<P> {
+    pub store: Store,
+    pub place: P,
+    fence: Fence,
+    engine: Engine,
+    now: Moment,
+}
+
+impl<P: Place> Session<P> {
+    pub fn start() -> Self {
+        Self::open(P::new(), Moment(1_700_000_000_000))
+    }
+
+    fn open(place: P, now: Moment) -> Self {
+        let mut store = place.open();
+        let (fence, saved) = store.writer.lead().unwrap();
+        Self { store, place, fence, engine: Engine::new(Arc::default(), saved), now }
+    }
+
+    pub fn restart(mut self) -> Self {
+        self.store.writer.sync().unwrap();
+        drop(self.store);
+        Self::open(self.place, self.now)
+    }
+
+    pub fn append(&mut self, events: impl IntoIterator<Item = Event>) -> Vec<Admission> {
+        self.store.writer.append(events.into_iter().collect(), self.now).unwrap()
+    }
+
+    /// Decides the next events, and mails each to `addresses`.
+    pub fn decide(&mut self, addresses: &[&str]) -> Vec<Waiting> {
+        let commit = self.ruling_on(usize::MAX, addresses);
+        self.commit(commit)
+    }
+
+    fn ruling_on(&mut self, most: usize, addresses: &[&str]) -> Commit {
+        let mut commit = Commit::default();
+        for (id, event) in self.store.writer.undecided().unwrap().into_iter().take(most) {
+            let mut effects = self.engine.decide(id, event.clone(), self.now, &mut NoPlugins);
+            let target = |address: &&str| Target {
+                channel: "mail".into(),
+                addressee: Addressee::Person { address: address.to_string(), recipient: Recipient::default() },
+            };
+            effects.decisions.push(Decision {
+                rule: event.job.as_str().into(),
+                reason: Reason::Matched,
+                notes: Vec::new(),
+            });
+            effects.notifications.extend((!addresses.is_empty()).then(|| Notification {
+                event_id: id,
+                rule: "rule".into(),
+                event,
+                message: Message::default(),
+                language: Language::English,
+                decided_at: self.now,
+                not_before: None,
+                targets: addresses.iter().map(target).collect(),
+            }));
+            commit.decided.push((id, effects));
+        }
+        commit.state = self.engine.take_changes();
+        commit
+    }
+
+    fn commit(&mut self, commit: Commit) -> Vec<Waiting> {
+        self.store
+            .writer
+            .commit(self.fence, commit, self.now)
+            .unwrap()
+            .into_iter()
+            .map(|(waiting, _)| waiting)
+            .collect()
+    }
+
+    fn listed(&self, state: Option<State>, before: Option<DeliveryId>, limit: usize) -> Vec<DeliveryId> {
+        let page = self.store.reader.deliveries(state, None, Page { before, limit }).unwrap();
+        page.iter().map(|delivery| delivery.id).collect()
+    }
+}
+
+pub fn duplicates_are_known_for_a_day_across_restarts<P: Place>(mut session: Session<P>) {
+    let original = event("etl", "1");
+    let others = [
+        Event { attempt: Some(2), ..original.clone() },
+        Event { env: Some("dev".into()), ..original.clone() },
+        Event { run: Some("7".into()), ..original.clone() },
+        Event { kind: Kind::Lost, ..original.clone() },
+        Event { id: None, ..original.clone() },
+        Event { id: None, ..original.clone() },
+        event("web", "1"),
+    ];
+    let first = session.append([original.clone(), original.clone()]);
+    assert_eq!(first[1], Admission { id: first[0].id, duplicate: true });
+    assert!(session.append(others).iter().all(|admission| !admission.duplicate));
+
+    let mut session = session.restart();
+    session.now = session.now + (DUPLICATE_WINDOW - Duration::from_millis(1));
+    assert_eq!(session.append([Event { message: Some("other words".into()), ..original.clone() }]), [first[1]]);
+    session.now.0 += 1;
+    let later = session.append([original.clone(), original]);
+    assert!(!later[0].duplicate && later[0].id > first[0].id && later[1].id == later[0].id);
+}
+
+pub fn events_wait_undecided_until_a_commit<P: Place>(mut session: Session<P>) {
+    let mut admitted = session.append((0..300).map(|n| event(&format!("job{n}"), "1")));
+    let commit = session.ruling_on(5, &[]);
+    session.commit(commit);
+    // Ids must rise even when the clock does not.
+    session.now.0 -= 1_000_000;
+    let mut session = session.restart();
+    admitted.extend(session.append([event("job300", "1")]));
+    assert!(admitted.is_sorted_by_key(|admission| admission.id));
+    assert_eq!(session.store.reader.event(admitted[5].id).unwrap().unwrap().ruling, None);
+
+    let mut decided = 5;
+    while let commit = session.ruling_on(70, &[])
+        && let Some((first, _)) = commit.decided.first()
+    {
+        assert_eq!(*first, admitted[decided].id);
+        decided += commit.decided.len();
+        session.commit(commit);
+    }
+    let history = session.store.reader.events(None, Page { before: None, limit: 1000 }).unwrap();
+    assert_eq!((decided, history.len()), (301, 301));
+    for (n, stored) in history.into_iter().rev().enumerate() {
+        assert_eq!((stored.id, &*stored.ruling.unwrap().decisions[0].rule), (admitted[n].id, &*format!("job{n}")));
+    }
+    assert_eq!(session.store.reader.event(EventId(admitted[300].id.0 + 1)).unwrap(), None);
+}
+
+pub fn an_old_leader_commits_nothing<P: Place>(mut session: Session<P>) {
+    let id = session.append([event("etl", "1")])[0].id;
+    let commit = session.ruling_on(1, &["a"]);
+    session.store.writer.lead().unwrap();
+    assert!(matches!(session.store.writer.commit(session.fence, commit, session.now), Err(Error::Fenced)));
+    assert_eq!(session.store.writer.undecided().unwrap()[0].0, id);
+    assert_eq!(session.listed(None, None, 10), []);
+}
+
+pub fn deliveries_move_between_states<P: Place>(mut session: Session<P>) {
+    let events = session.append([event("etl", "1"), event("etl", "2")]);
+    let queued = session.decide(&["a", "b"]);
+    let ids: Vec<_> = queued.iter().map(|waiting| waiting.id).collect();
+    assert!(queued[0].lane == queued[2].lane && queued[0].lane != queued[1].lane);
+    assert_eq!(queued.iter().map(|waiting| waiting.letter).collect::<Vec<_>>(), [ids[0], ids[0], ids[2], ids[2]]);
+
+    let progress = Progress { due: Moment(5), failures: 1, requests_done: 0 };
+    let attempted = |place: usize, fate, state| {
+        let attempt = Attempt { time: Moment(1), fate, answer: "words".into(), receipt: None, request: None };
+        Attempted { id: ids[place], attempt, state, progress }
+    };
+    let first = [
+        attempted(2, Fate::Sent, State::Sent),
+        attempted(1, Fate::Drop, State::Failed),
+        attempted(3, Fate::Retry, State::Pending),
+    ];
+    session.commit(Commit { attempted: first.into(), ..Commit::default() });
+    let second = [attempted(0, Fate::Retry, State::Pending), attempted(0, Fate::Sent, State::Sent)];
+    session.commit(Commit { attempted: second.into(), ..Commit::default() });
+
+    let session = session.restart();
+    let reader = &session.store.reader;
+    assert_eq!(session.listed(Some(State::Sent), None, 10), [ids[2], ids[0]]);
+    assert_eq!(session.listed(Some(State::Failed), None, 10), [ids[1]]);
+    assert_eq!(session.listed(None, Some(ids[3]), 2), [ids[2], ids[1]]);
+    assert_eq!(reader.waiting(Some("mail"), DeliveryId(0), 10).unwrap(), [Waiting { progress, ..queued[3].clone() }]);
+    assert_eq!(reader.waiting(Some("chat"), DeliveryId(0), 10).unwrap(), []);
+    assert_eq!(reader.waiting(None, ids[3], 10).unwrap(), []);
+    assert_eq!(reader.event(events[1].id).unwrap().unwrap().ruling.unwrap().deliveries, ids[2..]);
+    let fates: Vec<_> = reader.delivery(ids[0]).unwrap().unwrap().attempts.iter().map(|attempt| attempt.fate).collect();
+    assert_eq!(fates, [Fate::Retry, Fate::Sent]);
+}
+
+pub fn a_message_to_very_many_reaches_them_all<P: Place>(mut session: Session<P>) {
+    let addresses: Vec<_> = (0..300).map(|n| n.to_string()).collect();
+    session.append([event("etl", "1")]);
+    let queued = session.decide(&addresses.iter().map(String::as_str).collect::<Vec<_>>());
+    let address = |waiting: &Waiting| {
+        session.store.reader.parcel(waiting.id).unwrap().target().addressee.address().unwrap().to_owned()
+    };
+    assert_eq!(queued.iter().map(address).collect::<Vec<_>>(), addresses);
+}
+
+pub fn state_survives_any_history<P: Place>(mut session: Session<P>) {
+    fn latest(records: &[Record]) -> Vec<String> {
+        let by_key: HashMap<_, _> = records.iter().map(|record| (record.key(), record)).collect();
+        let mut live: Vec<_> =
+            by_key.values().filter(|record| !record.is_removal()).map(|record| format!("{record:?}")).collect();
+        live.sort();
+        live
+    }
+    let (mut random, mut written) = (fastrand::Rng::with_seed(5), Vec::new());
+    for round in 0..300 {
+        // Some jobs fall silent, so their records must outlive the blocks that they were written in.
+        let jobs = if round < 20 { 200 } else { 40 };
+        let events: Vec<_> = (0..random.usize(1..60))
+            .map(|_| Event {
+                kind: random.choice([Kind::Started, Kind::Succeeded, Kind::Failed]).unwrap(),
+                id: None,
+                ..event(&format!("job{}", random.usize(..jobs)), "")
+            })
+            .collect();
+        session.append(events);
+        let commit = session.ruling_on(usize::MAX, &[]);
+        written.extend(commit.state.iter().cloned());
+        session.commit(commit);
+        if round % 100 == 50 {
+            session = session.restart();
+        }
+    }
+    let (_, saved) = session.restart().store.writer.lead().unwrap();
+    assert_eq!(latest(&saved), latest(&written));
+}

@@ -1,0 +1,102 @@
+//! What only this store promises. What every store promises is in `conformance`.
+
+use std::fs;
+
+use runbell_engine::Event;
+
+use super::disk::{Disk, Table};
+use super::open_sled;
+use super::writer::RUN_EVENTS;
+use crate::conformance::{Session, event, suite};
+use crate::{Error, Page, Store};
+
+struct Folder(tempfile::TempDir);
+
+impl crate::conformance::Place for Folder {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn open(&self) -> Store {
+        // sled's helper threads can hold its file lock for a moment after the store is dropped.
+        (0..1_000_000).find_map(|_| open_sled(self.0.path()).inspect_err(|_| std::thread::yield_now()).ok()).unwrap()
+    }
+}
+
+suite!(Folder);
+
+#[test]
+fn sealed_runs_serve_duplicates_and_job_history_after_a_restart() {
+    let mut session = Session::<Folder>::start();
+    let numbered = |n: usize| event(&format!("job{}", n % 7), &n.to_string());
+    let count = 2 * RUN_EVENTS + 3000;
+    let ids: Vec<_> = (0..count)
+        .collect::<Vec<_>>()
+        .chunks(1024)
+        .flat_map(|part| session.append(part.iter().map(|n| numbered(*n))))
+        .collect();
+    assert!(ids.iter().all(|admission| !admission.duplicate));
+
+    let mut session = session.restart();
+    let again = session.append((0..count).step_by(97).map(numbered));
+    assert!(again.iter().zip(ids.iter().step_by(97)).all(|(again, first)| again.duplicate && again.id == first.id));
+
+    for from in [count - 1, 2 * RUN_EVENTS + 100, RUN_EVENTS + 20, 30] {
+        let page = session.store.reader.events(Some("job3"), Page { before: Some(ids[from].id), limit: 600 }).unwrap();
+        let expected: Vec<_> = (0..from).rev().filter(|n| n % 7 == 3).take(600).map(|n| ids[n].id).collect();
+        assert_eq!(page.iter().map(|stored| stored.id).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
+fn the_largest_events_make_no_blob_file() {
+    let mut session = Session::<Folder>::start();
+    let mut random = fastrand::Rng::with_seed(3);
+    for round in 0..12 {
+        let noise: String = std::iter::repeat_with(|| random.alphanumeric()).take(900_000).collect();
+        let large = Event { data: Some(format!("\"{noise}\"")), ..event("etl", &round.to_string()) };
+        let id = session.append([large.clone()])[0].id;
+        session.decide(&["a"]);
+        assert_eq!(*session.store.reader.event(id).unwrap().unwrap().event, large);
+    }
+    assert_eq!(fs::read_dir(session.place.0.path().join("blobs")).unwrap().count(), 0);
+}
+
+#[test]
+fn the_journal_stays_in_proportion_to_the_state() {
+    let mut session = Session::<Folder>::start();
+    for round in 0..200 {
+        session.append((0..50).map(|job| event(&format!("job{job}"), &round.to_string())));
+        session.decide(&[]);
+    }
+    let (_, saved) = session.store.writer.lead().unwrap();
+    assert!((50..1200).contains(&saved.len()), "{} records", saved.len());
+}
+
+#[test]
+fn a_folder_in_use_or_from_a_newer_release_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let first = open_sled(folder.path()).unwrap();
+    assert!(matches!(open_sled(folder.path()), Err(Error::InUse(_))));
+    drop(first);
+
+    let newer = tempfile::tempdir().unwrap();
+    fs::write(newer.path().join("format"), "2\n").unwrap();
+    assert!(matches!(open_sled(newer.path()), Err(Error::Format { found, .. }) if found == "2"));
+    assert!(!newer.path().join("db").exists());
+}
+
+#[test]
+fn a_shorter_value_leaves_no_chunk_of_the_longer_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let (disk, key) = (Disk::open(folder.path()).unwrap(), Table::Pending.key([1]));
+    let mut random = fastrand::Rng::with_seed(4);
+    for value in [Some((0..100_000).map(|_| random.u8(..)).collect()), Some(vec![1_u8]), None] {
+        let mut batch = Default::default();
+        disk.view().remove(&mut batch, &key).unwrap();
+        value.iter().for_each(|value| batch.put(&key, value).unwrap());
+        disk.apply(batch).unwrap();
+        assert_eq!(disk.view().get::<Vec<u8>>(&key).unwrap(), value);
+    }
+    assert_eq!(disk.view().at_or_after(&Table::Pending.key([0])).unwrap(), None);
+}
