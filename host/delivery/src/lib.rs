@@ -1,1 +1,22 @@
+//! Empties the outbox: a queue for each channel, pacing, retries and the transports.
+//!
+//! What a service's requests and answers look like is the business of a [`Formatter`]. The queue, the pace and the
+//! retry schedule are pure, a courier works them for one channel, and the [`Dispatcher`] gives each courier a task.
 
+mod channel;
+mod courier;
+mod dispatcher;
+mod format;
+mod mailbox;
+mod pace;
+mod queue;
+mod retry;
+mod secrets;
+pub mod transport;
+
+pub use channel::Channel;
+pub use dispatcher::{Clock, Dispatcher, Surroundings};
+pub use format::{Formatter, HttpRequest, Letter, Mail, Payload, Reply, Request, Verdict};
+pub use pace::Rate;
+pub use retry::Schedule;
+pub use secrets::Secrets;
