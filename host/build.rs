@@ -1,0 +1,65 @@
+//! Builds the built-in plugins from source, and lists them for `include_bytes!`.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const TARGET: &str = "wasm32-wasip2";
+
+fn main() {
+    let root = Path::new(&var("CARGO_MANIFEST_DIR")).parent().expect("the host is in a workspace").to_owned();
+    for input in ["plugins", "sdk", "wit", "Cargo.toml", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={}", root.join(input).display());
+    }
+    if let Err(message) = ensure_target().and_then(|()| build_plugins(&root)) {
+        println!("cargo::error={message}");
+    }
+}
+
+fn var(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
+}
+
+fn ensure_target() -> Result<(), String> {
+    let libraries = Command::new(var("RUSTC")).args(["--print", "target-libdir", "--target", TARGET]).output();
+    let installed = libraries.is_ok_and(|output| Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir());
+    if installed || Command::new("rustup").args(["target", "add", TARGET]).status().is_ok_and(|status| status.success())
+    {
+        return Ok(());
+    }
+    Err(format!("the plugins need Rust's WebAssembly target: run `rustup target add {TARGET}`"))
+}
+
+fn build_plugins(root: &Path) -> Result<(), String> {
+    let folders = fs::read_dir(root.join("plugins")).map_err(|error| format!("cannot list the plugins: {error}"))?;
+    let crates = folders.flatten().filter(|folder| folder.path().join("Cargo.toml").exists());
+    let mut names: Vec<_> = crates.map(|folder| folder.file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+
+    // The outer cargo holds the lock on its own folder. This one is beside it, and shared by all profiles.
+    let out = PathBuf::from(var("OUT_DIR"));
+    let target_dir =
+        out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists()).unwrap_or(&out).join("plugins");
+    let mut cargo = Command::new(var("CARGO"));
+    cargo
+        .current_dir(root)
+        .args(["build", "--locked", "--profile", "plugin", "--target", TARGET, "--target-dir"])
+        .arg(&target_dir);
+    cargo.args(names.iter().map(|name| format!("--package=runbell-plugin-{name}")));
+    // These are meant for the host's build, or for clippy.
+    for name in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_BUILD_DIR"] {
+        cargo.env_remove(name);
+    }
+    if !cargo.status().is_ok_and(|status| status.success()) {
+        return Err("the built-in plugins did not build".into());
+    }
+
+    let mut list = String::from("&[");
+    for name in &names {
+        let wasm =
+            target_dir.join(TARGET).join("plugin").join(format!("runbell_plugin_{}.wasm", name.replace('-', "_")));
+        let _ = writeln!(list, "({name:?}, include_bytes!({wasm:?})),");
+    }
+    fs::write(out.join("built_in.rs"), list + "]").map_err(|error| error.to_string())
+}

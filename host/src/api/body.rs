@@ -1,0 +1,83 @@
+//! A request's body, within the limit before and after gunzip. Content-Type is ignored: senders get it wrong.
+
+use std::io::Read;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::http::{HeaderMap, StatusCode, header};
+use http_body_util::BodyExt;
+
+use super::Problem;
+
+const LIMIT_BYTES: usize = 8 << 20;
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A body as it came over the wire.
+pub(super) struct Received(Vec<u8>);
+
+/// A body that is yet to be read. Many clients see an answer only after they have sent everything, and a reset
+/// connection instead if the server stops reading. So one that is dropped unread is drained for a while.
+pub(super) struct Unread(pub Body);
+
+impl Drop for Unread {
+    fn drop(&mut self) {
+        if !self.0.is_end_stream() {
+            let mut body = std::mem::take(&mut self.0);
+            tokio::spawn(tokio::time::timeout(
+                DRAIN_TIMEOUT,
+                async move { while let Some(Ok(_)) = body.frame().await {} },
+            ));
+        }
+    }
+}
+
+fn too_large() -> Problem {
+    Problem::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format!("a body may have at most {} MiB, after gunzip", LIMIT_BYTES >> 20),
+    )
+}
+
+impl Unread {
+    pub async fn read(mut self, headers: &HeaderMap) -> Result<Received, Problem> {
+        let encoding = headers.get(header::CONTENT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        if ["br", "compress", "deflate", "zstd"].iter().any(|other| encoding.eq_ignore_ascii_case(other)) {
+            return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "the only Content-Encoding taken is gzip"));
+        }
+        if self.0.size_hint().lower() > LIMIT_BYTES as u64 {
+            return Err(too_large());
+        }
+        let read_all = async {
+            let mut bytes = Vec::new();
+            while let Some(frame) = self.0.frame().await {
+                let frame = frame.map_err(|_| Problem::bad_request("the body broke off"))?;
+                bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+                if bytes.len() > LIMIT_BYTES {
+                    return Err(too_large());
+                }
+            }
+            Ok(Received(bytes))
+        };
+        let timed_out = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive");
+        tokio::time::timeout(READ_TIMEOUT, read_all).await.map_err(timed_out)?
+    }
+}
+
+impl Received {
+    /// Reading it takes less time than handing it to another thread would.
+    pub fn is_small(&self) -> bool {
+        self.0.len() <= 64 << 10 && !self.0.starts_with(GZIP_MAGIC)
+    }
+
+    pub fn unzipped(self) -> Result<Vec<u8>, Problem> {
+        if !self.0.starts_with(GZIP_MAGIC) {
+            return Ok(self.0);
+        }
+        let mut plain = Vec::new();
+        let read = flate2::read::MultiGzDecoder::new(&self.0[..]).take(LIMIT_BYTES as u64 + 1).read_to_end(&mut plain);
+        read.map_err(|error| Problem::bad_request(format!("the body is not valid gzip: {error}")))?;
+        if plain.len() > LIMIT_BYTES { Err(too_large()) } else { Ok(plain) }
+    }
+}

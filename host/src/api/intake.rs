@@ -1,0 +1,148 @@
+//! The routes that take events. One bad item refuses the whole request, so a sender can always send it again.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use runbell_engine::event::{Draft, MAX_EVENTS, ReadError, read_events};
+use runbell_engine::{Event, JobBook};
+use runbell_sandbox::wit::source::{Incoming, Refusal};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::body::Unread;
+use super::{Api, Problem, Shared, blocking};
+use crate::access::{Scope, Token};
+use crate::plugins::Source;
+use crate::{clock, text};
+
+#[derive(Serialize)]
+pub(super) struct Receipt {
+    accepted: usize,
+    duplicates: usize,
+    ids: Vec<String>,
+}
+
+/// What the request, and not its body, says of each event.
+struct Stamp {
+    env: Option<String>,
+    idempotency_key: Option<String>,
+}
+
+pub(super) async fn events(State(api): Shared, request: Request) -> Result<Json<Receipt>, Problem> {
+    let (head, body) = request.into_parts();
+    let body = Unread(body);
+    let stamp = Stamp::new(Some(api.authorize(&head.headers, Scope::Send)?), &head.headers);
+    let body = body.read(&head.headers).await?;
+    let (is_small, policy) = (body.is_small(), api.policy.clone());
+    let parse = move || {
+        let bytes = body.unzipped()?;
+        let text = text::decode(&bytes)
+            .ok_or_else(|| Problem::bad_request(format!("the body cannot be read: {}", text::NOT_TEXT)))?;
+        Ok(stamp.settle(read_events(&text)?, &policy.jobs)?)
+    };
+    let events = if is_small { parse() } else { blocking(parse).await }?;
+    admit(&api, events).await
+}
+
+pub(super) async fn lineage(State(api): Shared, request: Request) -> Result<Json<Receipt>, Problem> {
+    through_source(&api, Some(&api.sources.lineage), request).await
+}
+
+/// OpenLineage's batch route wants a `status` and a `summary` in a 200.
+pub(super) async fn lineage_batch(api: Shared, request: Request) -> Result<Json<Value>, Problem> {
+    let Json(receipt) = lineage(api, request).await?;
+    let count = receipt.ids.len();
+    let mut answer = json!(receipt);
+    answer["status"] = "success".into();
+    answer["summary"] =
+        json!({"received": count, "successful": count, "failed": 0, "retriable": 0, "non_retriable": 0});
+    Ok(Json(answer))
+}
+
+pub(super) async fn source(
+    State(api): Shared,
+    Path(name): Path<String>,
+    request: Request,
+) -> Result<Json<Receipt>, Problem> {
+    through_source(&api, api.sources.configured.get(&name), request).await
+}
+
+async fn through_source(api: &Api, source: Option<&Arc<Source>>, request: Request) -> Result<Json<Receipt>, Problem> {
+    let (head, body) = request.into_parts();
+    let body = Unread(body);
+    let token = match api.authorize(&head.headers, Scope::Send) {
+        Err(_) if source.is_some_and(|source| source.authenticates) => None,
+        checked => Some(checked?),
+    };
+    let source =
+        source.cloned().ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "no source of that name is configured"))?;
+    let (stamp, policy, has_token) = (Stamp::new(token, &head.headers), api.policy.clone(), token.is_some());
+    let body = body.read(&head.headers).await?;
+    let turn = source.turns.clone().acquire_owned().await.map_err(Problem::internal)?;
+    let events = blocking(move || {
+        let _turn = turn;
+        let mut body = body.unzipped()?;
+        // A signature is over the bytes as they were sent.
+        if let Some(text) =
+            text::decode(&body).filter(|text| !source.authenticates && text.as_bytes() != body).map(Cow::into_owned)
+        {
+            body = text.into_bytes();
+        }
+        let headers = head
+            .headers
+            .iter()
+            .filter(|(name, _)| *name != header::COOKIE && !(has_token && *name == header::AUTHORIZATION));
+        let incoming = Incoming {
+            method: head.method.to_string(),
+            headers: headers
+                .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
+                .collect(),
+            query: url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
+            body,
+            now_ms: clock::now().0,
+            extras: Vec::new(),
+        };
+        let hide = |words: &str| source.secrets.hide(words, &[]).into_owned();
+        match source.receive(&incoming) {
+            Ok(Ok(drafts)) => Ok(stamp.settle(drafts, &policy.jobs)?),
+            Ok(Err(Refusal::Invalid(why))) => Err(Problem::bad_request(hide(&why))),
+            Ok(Err(Refusal::Unauthorized(why))) => Err(Problem::new(StatusCode::UNAUTHORIZED, hide(&why))),
+            Err(fault) => Err(Problem::internal(format!("the source plugin failed: {}", hide(&fault.to_string())))),
+        }
+    });
+    admit(api, events.await?).await
+}
+
+impl Stamp {
+    fn new(token: Option<&Token>, headers: &HeaderMap) -> Self {
+        let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
+        Self {
+            env: token.and_then(|token| token.env.clone()),
+            idempotency_key: key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned()),
+        }
+    }
+
+    fn settle(&self, drafts: Vec<Draft>, jobs: &JobBook) -> Result<Vec<Event>, ReadError> {
+        if drafts.len() > MAX_EVENTS {
+            return Err(ReadError::TooMany);
+        }
+        let arrival = clock::now();
+        let settle = |(item, mut draft): (usize, Draft)| {
+            draft.env = self.env.clone().or(draft.env);
+            let own_id = draft.id.filter(|id| !id.trim().is_empty());
+            draft.id = own_id.or_else(|| self.idempotency_key.as_ref().map(|key| format!("{key}#{item}")));
+            draft.settle(jobs, arrival).map_err(|error| ReadError::Field { item, error })
+        };
+        drafts.into_iter().enumerate().map(settle).collect()
+    }
+}
+
+async fn admit(api: &Api, events: Vec<Event>) -> Result<Json<Receipt>, Problem> {
+    let admissions = api.pipeline.submit(events).await?;
+    let duplicates = admissions.iter().filter(|admission| admission.duplicate).count();
+    let ids = admissions.iter().map(|admission| admission.id.to_string()).collect();
+    Ok(Json(Receipt { accepted: admissions.len() - duplicates, duplicates, ids }))
+}

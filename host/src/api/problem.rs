@@ -1,0 +1,88 @@
+//! Errors, as RFC 9457 problem documents.
+
+use std::fmt::Display;
+
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use runbell_engine::event::ReadError;
+use serde::Serialize;
+
+use crate::pipeline::Unavailable;
+
+#[derive(Debug)]
+pub struct Problem {
+    status: StatusCode,
+    detail: String,
+    item: Option<usize>,
+    field: Option<String>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, detail: impl Display) -> Self {
+        Self { status, detail: detail.to_string(), item: None, field: None }
+    }
+
+    pub fn bad_request(detail: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    /// The cause is for the operator, so it goes to the log alone.
+    pub fn internal(cause: impl Display) -> Self {
+        tracing::error!(%cause, "a request failed");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "the host could not handle this request; its log says why")
+    }
+}
+
+impl From<ReadError> for Problem {
+    fn from(error: ReadError) -> Self {
+        let problem = Self::bad_request(&error);
+        match error {
+            ReadError::Empty => problem,
+            ReadError::Malformed { item, .. } => Self { item: Some(item), ..problem },
+            ReadError::Field { item, error } => Self { item: Some(item), field: Some(error.field), ..problem },
+            ReadError::TooMany => Self { status: StatusCode::PAYLOAD_TOO_LARGE, ..problem },
+        }
+    }
+}
+
+impl From<Unavailable> for Problem {
+    fn from(error: Unavailable) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{error}; try again"))
+    }
+}
+
+impl From<runbell_store::Error> for Problem {
+    fn from(error: runbell_store::Error) -> Self {
+        Self::internal(error)
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        #[derive(Serialize)]
+        struct Document {
+            r#type: &'static str,
+            title: &'static str,
+            status: u16,
+            detail: String,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            item: Option<usize>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            field: Option<String>,
+        }
+        let Self { status, detail, item, field } = self;
+        let title = status.canonical_reason().unwrap_or_default();
+        let document = Document { r#type: "about:blank", title, status: status.as_u16(), detail, item, field };
+        let mut response =
+            (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(document)).into_response();
+        let extra = match status {
+            StatusCode::UNAUTHORIZED => {
+                Some((header::WWW_AUTHENTICATE, "Bearer realm=\"Runbell\", Basic realm=\"Runbell\""))
+            }
+            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
+            _ => None,
+        };
+        response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
+}

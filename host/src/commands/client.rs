@@ -1,0 +1,108 @@
+//! How commands reach a running host.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use axum::http::Method;
+use clap::Args;
+use runbell_delivery::transport::{http_client, root_cause};
+use runbell_engine::text::snippet;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+
+use super::{ConfigFile, Result};
+use crate::access::{self, Scope};
+use crate::config::{self, Server};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+#[command(next_help_heading = "Reaching the host")]
+pub(super) struct Connection {
+    /// The host's address [default: from the configuration]
+    #[arg(long, env = "RUNBELL_URL", hide_env_values = true)]
+    url: Option<String>,
+    /// A token [default: from the configuration, or the host's admin token file]
+    #[arg(long, env = "RUNBELL_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    #[command(flatten)]
+    config: ConfigFile,
+}
+
+pub(super) struct Client {
+    base: url::Url,
+    token: SecretString,
+}
+
+impl Connection {
+    pub fn open(self, scope: Scope) -> Result<Client> {
+        let given =
+            |value: Option<String>| value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        let (url, token, path) = (given(self.url), given(self.token), &self.config.path);
+        let local =
+            if url.is_some() && token.is_some() || !path.exists() { None } else { Some(config::load_access(path)?) };
+
+        let token = token.map(SecretString::from).or_else(|| {
+            let (server, tokens) = local.as_ref()?;
+            // One that stamps an environment would change the event, so it comes last.
+            let configured =
+                tokens.iter().filter(|token| token.allows(scope)).min_by_key(|token| token.env.is_some()).cloned();
+            Some(
+                configured
+                    .or_else(|| access::read_admin_token(&server.data_dir).ok().filter(|_| tokens.is_empty()))?
+                    .secret,
+            )
+        });
+        let token = token.ok_or_else(|| {
+            let scope = scope.name();
+            format!("no token with the scope `{scope}` was found; set RUNBELL_TOKEN, or give the --config of a host that has started")
+        })?;
+        Client::new(
+            &url.unwrap_or_else(|| local_url(local.map_or(Server::USUAL_ADDRESS, |(server, _)| server.listen))),
+            token,
+        )
+    }
+}
+
+pub(super) fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{address}")
+}
+
+impl Client {
+    pub fn new(url: &str, token: SecretString) -> Result<Self> {
+        let base = url::Url::parse(&format!("{}/", url.trim_end_matches('/')))
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base.ok_or_else(|| "the host's address must look like http://127.0.0.1:8470".to_owned())?;
+        Ok(Self { base, token })
+    }
+
+    pub async fn get(&self, route: &str) -> Result<Value> {
+        self.call(Method::GET, route, Vec::new()).await
+    }
+
+    /// `route` is what follows `/api/v1/`.
+    pub async fn call(&self, method: Method, route: &str, body: Vec<u8>) -> Result<Value> {
+        let origin = self.base.origin().ascii_serialization();
+        let unreachable =
+            |error: reqwest::Error| format!("cannot reach Runbell at {origin}: {}", root_cause(&error.without_url()));
+        let request = http_client()
+            .map_err(str::to_owned)?
+            .request(method, format!("{}api/v1/{route}", self.base))
+            .timeout(TIMEOUT);
+        let request =
+            request.bearer_auth(self.token.expose_secret()).header("content-type", "application/json").body(body);
+        let response = request.send().await.map_err(unreachable)?;
+        let status = response.status();
+        match serde_json::from_slice::<Value>(&response.bytes().await.map_err(unreachable)?) {
+            Ok(answer) if status.is_success() => Ok(answer),
+            Ok(problem) => {
+                Err(format!("{status}: {}", snippet(problem["detail"].as_str().unwrap_or_default(), 1000)).into())
+            }
+            Err(_) => Err(format!("what answers at {origin} ({status}) is not Runbell's API").into()),
+        }
+    }
+}

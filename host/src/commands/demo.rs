@@ -1,0 +1,159 @@
+//! The real host in a temporary folder, seen through its own API.
+
+use std::net::{SocketAddr, TcpListener};
+use std::time::Duration;
+
+use axum::http::Method;
+use clap::Args;
+use runbell_engine::text::snippet;
+use secrecy::ExposeSecret;
+use serde_json::Value;
+
+use super::client::{Client, local_url};
+use super::logging::Logging;
+use super::{Result, block_on, say};
+use crate::config::{Config, Server};
+use crate::host::{Host, stop_signal};
+use crate::{access, clock};
+
+const CONFIG: &str = include_str!("../../../examples/demo/runbell.toml");
+const NIGHT: &str = include_str!("../../../examples/demo/night.jsonl");
+/// The date in `NIGHT`, which becomes yesterday's.
+const SAMPLE_DATE: &str = "2027-01-01";
+const REQUEST_SHOWN_BYTES: usize = 96;
+
+#[derive(Args)]
+pub(super) struct Demo {
+    /// Exit after the sample night, instead of serving until Ctrl-C
+    #[arg(long)]
+    once: bool,
+    /// Where to listen [default: 127.0.0.1:8470, or a free port if that is taken]
+    #[arg(long)]
+    listen: Option<SocketAddr>,
+}
+
+impl Demo {
+    pub fn run(self) -> Result {
+        Logging::WARNINGS.start();
+        let cannot_write = |error| format!("cannot write to a temporary folder: {error}");
+        let folder = tempfile::Builder::new().prefix("runbell-demo-").tempdir().map_err(cannot_write)?;
+        let path = folder.path().join("runbell.toml");
+        std::fs::write(&path, CONFIG).map_err(cannot_write)?;
+        say("Starting Runbell. The first time, it takes a few seconds to compile its plugins.");
+        let mut config = Config::load(&path)?;
+        config.server.listen = self.listen.unwrap_or_else(free_address);
+        let data_dir = config.server.data_dir.clone();
+
+        block_on(async {
+            let stop = stop_signal()?;
+            let host = Host::start(config).await?;
+            let token = access::read_admin_token(&data_dir).map_err(cannot_write)?.secret;
+            let url = local_url(host.address);
+            let client = Client::new(&url, token.clone())?;
+            let show = async {
+                let last = play_night(&client).await?;
+                suggest(&url, token.expose_secret(), &last, self.once);
+                if self.once { Ok(()) } else { watch(&client, last).await }
+            };
+            let shown = tokio::select! {
+                shown = show => shown,
+                () = stop => Ok(()),
+            };
+            host.stop().await?;
+            shown
+        })
+    }
+}
+
+fn free_address() -> SocketAddr {
+    let usual = Server::USUAL_ADDRESS;
+    if TcpListener::bind(usual).is_ok() { usual } else { SocketAddr::new(usual.ip(), 0) }
+}
+
+/// Gives the last event's id.
+async fn play_night(client: &Client) -> Result<String> {
+    say(
+        "Here is a night of events, each posted over HTTP. The log channel prints its messages. The other\nchannels are in dry_run: they build and record their requests, and send nothing.",
+    );
+    let yesterday = (clock::now() - Duration::from_secs(24 * 3600)).to_string();
+    let mut last = String::new();
+    for line in NIGHT.replace(SAMPLE_DATE, &yesterday[..SAMPLE_DATE.len()]).lines() {
+        let event: Value = serde_json::from_str(line).unwrap_or_default();
+        say(format!(
+            "\n▶ {}  {} {}",
+            text(&event["time"]).get(11..16).unwrap_or_default(),
+            text(&event["job"]),
+            text(&event["kind"])
+        ));
+        last = text(&client.call(Method::POST, "events", line.into()).await?["ids"][0]).to_owned();
+        show_outcome(client, &last).await?;
+    }
+    Ok(last)
+}
+
+async fn show_outcome(client: &Client, id: &str) -> Result {
+    let outcome = loop {
+        let outcome = client.get(&format!("events/{id}")).await?;
+        if outcome["decided"] == true
+            && items(&outcome["deliveries"]).all(|delivery| items(&delivery["attempts"]).len() > 0)
+        {
+            break outcome;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    };
+    for decision in items(&outcome["decisions"]) {
+        say(format!(
+            "  rule {}: {}, since {}",
+            text(&decision["rule"]),
+            text(&decision["outcome"]),
+            text(&decision["reason"])
+        ));
+    }
+    for delivery in items(&outcome["deliveries"]) {
+        if let Some(request) = delivery["attempts"][0]["request"].as_str() {
+            let (head, body) = request.split_once("\n\n").unwrap_or_default();
+            let gist = if head.starts_with("POST") { body } else { head };
+            say(format!("  → {:<8} {}", text(&delivery["channel"]), snippet(gist, REQUEST_SHOWN_BYTES)));
+        }
+    }
+    Ok(())
+}
+
+fn suggest(url: &str, token: &str, last: &str, once: bool) {
+    let auth = format!("-H 'Authorization: Bearer {token}'");
+    let event = r#"{"job": "my.job", "kind": "failed", "env": "prod", "message": "disk full"}"#;
+    say(if once {
+        "\nWithout --once the host keeps serving, and you can post an event of your own:\n"
+    } else {
+        "\nPost an event of your own:\n"
+    });
+    say(format!("  curl {url}/api/v1/events {auth} -d '{event}'\n"));
+    say(format!(
+        "See why an event was or was not told, with each request in full:\n\n  curl {url}/api/v1/events/{last} {auth}"
+    ));
+    if !once {
+        say("\nServing until Ctrl-C. The token and the data last only as long as this demo.");
+    }
+}
+
+/// Shows what becomes of the events that the user posts.
+async fn watch(client: &Client, mut last: String) -> Result {
+    loop {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        let page = client.get("events?limit=20").await?;
+        let new: Vec<_> = items(&page["items"]).take_while(|item| text(&item["id"]) != last).collect();
+        for item in new.into_iter().rev() {
+            last = text(&item["id"]).to_owned();
+            say(format!("\n▶ {} {} ({last})", snippet(text(&item["event"]["job"]), 80), text(&item["event"]["kind"])));
+            show_outcome(client, &last).await?;
+        }
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> std::slice::Iter<'_, Value> {
+    value.as_array().map(|items| items.iter()).unwrap_or_default()
+}

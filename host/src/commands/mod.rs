@@ -1,0 +1,98 @@
+//! The command line. Exit status is 0 for success, 1 for a failure and 2 for wrong usage.
+
+mod check;
+mod client;
+mod demo;
+mod init;
+mod logging;
+mod send;
+mod serve;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::Problems;
+
+#[derive(Parser)]
+#[command(name = "runbell", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the host
+    Serve(serve::Serve),
+    /// See Runbell work, with no set-up
+    Demo(demo::Demo),
+    /// Write a configuration to start from
+    Init(init::Init),
+    /// Report every problem in a configuration
+    Check(check::Check),
+    /// Report an event to a running host
+    Send(Box<send::Send>),
+}
+
+#[derive(Args)]
+struct ConfigFile {
+    /// The configuration file
+    #[arg(long = "config", short = 'c', value_name = "FILE", env = "RUNBELL_CONFIG", default_value = "runbell.toml")]
+    path: PathBuf,
+}
+
+enum Failure {
+    Message(String),
+    Config(Problems),
+    /// The command has said all there is to say.
+    Reported,
+}
+
+type Result<T = ()> = std::result::Result<T, Failure>;
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::Message(message)
+    }
+}
+
+impl From<Problems> for Failure {
+    fn from(problems: Problems) -> Self {
+        Self::Config(problems)
+    }
+}
+
+pub fn run() -> ExitCode {
+    let done = match Cli::parse().command {
+        Command::Serve(serve) => serve.run(),
+        Command::Demo(demo) => demo.run(),
+        Command::Init(init) => init.run(),
+        Command::Check(check) => check.run(),
+        Command::Send(send) => send.run(),
+    };
+    match done {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Message(message)) => eprintln!("error: {message}"),
+        Err(Failure::Config(problems)) => eprintln!("{problems}"),
+        Err(Failure::Reported) => {}
+    }
+    ExitCode::FAILURE
+}
+
+/// `println!` panics when the reader of a pipe has seen enough.
+fn say(line: impl Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start: {error}"))?;
+    let done = runtime.block_on(work);
+    // A thread that is stuck on a full pipe must not keep the process alive.
+    runtime.shutdown_timeout(Duration::from_millis(100));
+    done
+}

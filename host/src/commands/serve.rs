@@ -1,0 +1,43 @@
+use clap::Args;
+
+use super::logging::Logging;
+use super::{ConfigFile, Failure, Result, block_on};
+use crate::config::Config;
+use crate::host::{Host, stop_signal};
+
+#[derive(Args)]
+pub(super) struct Serve {
+    #[command(flatten)]
+    config: ConfigFile,
+    #[command(flatten)]
+    logging: Logging,
+}
+
+impl Serve {
+    pub fn run(self) -> Result {
+        self.logging.start();
+        let served = self.serve();
+        if !self.logging.is_json() {
+            return served;
+        }
+        // Whatever collects this log reads nothing but JSON.
+        served.map_err(|failure| {
+            match failure {
+                Failure::Message(message) => tracing::error!("{message}"),
+                Failure::Config(problems) => tracing::error!("{problems}"),
+                Failure::Reported => {}
+            }
+            Failure::Reported
+        })
+    }
+
+    fn serve(&self) -> Result {
+        let config = Config::load(&self.config.path)?;
+        block_on(async {
+            let stop = stop_signal()?;
+            let host = Host::start(config).await?;
+            stop.await;
+            Ok(host.stop().await?)
+        })
+    }
+}

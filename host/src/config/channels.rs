@@ -1,0 +1,128 @@
+//! `[channels.NAME]`
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use runbell_delivery::transport::{Endpoint, Transport};
+use runbell_delivery::{Rate, Schedule, Secrets};
+use runbell_engine::{Audience, Language};
+use runbell_sandbox::Runner;
+
+use super::read::{Complaint, Node, Table, values};
+use super::{mail, plugins, settings};
+use crate::plugins::{Catalog, ChannelFormatter, FORMATTERS, Voice};
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+const HTTP_REQUESTS: usize = 64;
+/// Microsoft 365 allows no more.
+const MAIL_CONNECTIONS: usize = 3;
+
+pub(super) struct Channel {
+    pub deciding: runbell_engine::Channel,
+    pub delivery: runbell_delivery::Channel,
+}
+
+/// None for a channel with a problem of its own, so that the rules that name it are not blamed too.
+pub(super) type Channels = BTreeMap<String, Option<Channel>>;
+
+pub(super) fn read(
+    tables: Vec<(&str, Table<'_>)>,
+    catalog: &mut Catalog,
+    language: Language,
+    voice: &Arc<Voice>,
+) -> Channels {
+    tables
+        .into_iter()
+        .map(|(name, table)| (name.to_owned(), channel(name, table, catalog, language, voice.clone())))
+        .collect()
+}
+
+fn channel(
+    name: &str,
+    mut table: Table<'_>,
+    catalog: &mut Catalog,
+    language: Language,
+    voice: Arc<Voice>,
+) -> Option<Channel> {
+    let language = table.read("language", values::language).unwrap_or(language);
+    let own_rates = table.read("rate", |node| node.list(rate));
+    let schedule = table.read("retry", |node| node.list(values::duration)).map(Schedule).unwrap_or_default();
+    let dry_run = table.read("dry_run", Node::flag).unwrap_or(false);
+    let timeout = table.read("timeout", values::positive_duration).unwrap_or(USUAL_TIMEOUT);
+
+    let kind = table.require("type")?;
+    let mut runner = Runner::new(&plugins::named(&kind, catalog, FORMATTERS)?)
+        .map_err(|error| plugins::unusable(&kind, &error))
+        .ok()?;
+    let mut secrets = Secrets::default();
+    let transport = match table.peek("url") {
+        _ if runner.plugin_name() == "email" => mail::server(&mut table, timeout, &mut secrets),
+        Some(url) => Some(endpoint(&url, timeout, &mut secrets)?),
+        None if table.peek("host").is_some() => mail::server(&mut table, timeout, &mut secrets),
+        None => Some(Transport::Log),
+    };
+    let id = settings::configure(&mut runner, &mut table, &mut secrets)?;
+    let transport = transport?;
+    let profile = runner.profile(id).map_err(|fault| plugins::unusable(&kind, &fault)).ok()?;
+    let audience = audience(&profile.audience).map_err(|cause| plugins::unusable(&kind, &cause)).ok()?;
+
+    let concurrency = match transport {
+        // A room's messages are few, and read best in the order that they were decided.
+        Transport::Http(_) if profile.pace.is_empty() => HTTP_REQUESTS,
+        Transport::Http(_) | Transport::Log => 1,
+        Transport::Smtp(_) => MAIL_CONNECTIONS,
+    };
+    let service_rates = profile
+        .pace
+        .iter()
+        .map(|pace| Rate { count: pace.count as usize, period: Duration::from_millis(pace.period_ms) });
+    let rates = own_rates.unwrap_or_else(|| service_rates.collect());
+    let original = Mutex::new(runner.fork());
+    let formatter =
+        Box::new(move || Box::new(ChannelFormatter { runner: original.lock().fork(), id, voice: voice.clone() }) as _);
+    let name: Arc<str> = name.into();
+    Some(Channel {
+        deciding: runbell_engine::Channel { name: name.clone(), audience, language },
+        delivery: runbell_delivery::Channel {
+            name,
+            formatter,
+            transport,
+            rates,
+            concurrency,
+            schedule,
+            dry_run,
+            secrets,
+        },
+    })
+}
+
+fn endpoint(node: &Node<'_>, timeout: Duration, secrets: &mut Secrets) -> Option<Transport> {
+    let endpoint =
+        node.parse(|text| Endpoint::new(text, timeout).map_err(|cause| format!("is not a web address: {cause}")))?;
+    secrets.add_url(endpoint.url());
+    Some(Transport::Http(endpoint))
+}
+
+fn rate(node: &Node<'_>) -> Option<Rate> {
+    let read = |text: &str| {
+        let (count, period) = text.split_once('/')?;
+        let period =
+            values::parse_duration(period.trim()).or_else(|| values::parse_duration(&format!("1{}", period.trim())))?;
+        Some(Rate { count: count.trim().parse().ok()?, period }).filter(|rate| rate.count > 0 && !period.is_zero())
+    };
+    node.parse(|text| {
+        read(text).ok_or_else(|| Complaint::new(format!("cannot be {}", node.quoted()), "write it like \"20/1m\""))
+    })
+}
+
+fn audience(name: &str) -> Result<Audience, &'static str> {
+    match name {
+        "room" => Ok(Audience::Room),
+        "email" => Ok(Audience::Email),
+        "phone" => Ok(Audience::Phone),
+        "user" => Ok(Audience::User),
+        _ => Err("its profile's audience is not room, email, phone or user"),
+    }
+}

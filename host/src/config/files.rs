@@ -1,0 +1,106 @@
+//! The main file and those that it includes, as one set of sections.
+
+use std::path::{Path, PathBuf};
+
+use super::read::{Document, Node, Problems, Table};
+
+pub(super) struct Files(Vec<Document>);
+
+impl Files {
+    pub fn read(path: &Path) -> Result<Self, Problems> {
+        let main = Document::read(path)?;
+        let mut paths: Vec<_> =
+            main.root().get("include").iter().flat_map(Node::items).flat_map(|node| included(&node)).collect();
+        let mut seen = vec![path.canonicalize().ok()];
+        paths.retain(|path| {
+            let real = path.canonicalize().ok();
+            (real.is_none() || !seen.contains(&real)).then(|| seen.push(real)).is_some()
+        });
+
+        let (mut documents, mut unreadable) = (vec![main], Problems::default());
+        for path in paths {
+            match Document::read(&path) {
+                Ok(document) => documents.push(document),
+                Err(problems) => unreadable.0.extend(problems.0),
+            }
+        }
+        if unreadable.0.is_empty() { Ok(Self(documents)) } else { Err(unreadable) }
+    }
+
+    pub fn sections(&self) -> Sections<'_> {
+        let mut roots: Vec<_> = self.0.iter().map(Document::root).collect();
+        roots[0].get("include");
+        for nested in roots[1..].iter_mut().filter_map(|root| root.get("include")) {
+            nested.complain("is allowed only in the main file");
+        }
+        Sections(roots)
+    }
+
+    /// Fails with all that has been found wrong so far.
+    pub fn check(&self) -> Result<(), Problems> {
+        let problems: Vec<_> = self.0.iter().flat_map(Document::problems).collect();
+        if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
+    }
+
+    /// For a fault that is not in the text.
+    pub fn fatal(&self, cause: impl ToString) -> Problems {
+        Problems::in_file(self.0[0].path(), cause.to_string())
+    }
+}
+
+fn included(node: &Node<'_>) -> Vec<PathBuf> {
+    let found = node.parse(|pattern| {
+        // Only the operator's pattern is a glob, and not the folder that it starts from.
+        let folder = glob::Pattern::escape(&node.folder().to_string_lossy());
+        if glob::Pattern::escape(pattern) == pattern {
+            return Ok(vec![node.folder().join(pattern)]);
+        }
+        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        let paths = glob::glob_with(&Path::new(&folder).join(pattern).to_string_lossy(), options);
+        let paths = paths.map_err(|error| format!("is not a valid glob: {}", error.msg))?;
+        paths.collect::<Result<_, _>>().map_err(|error| format!("cannot be searched: {error}"))
+    });
+    found.unwrap_or_default()
+}
+
+/// The top level of every file.
+pub(super) struct Sections<'a>(Vec<Table<'a>>);
+
+impl<'a> Sections<'a> {
+    /// A section such as `[server]`; empty when it is absent.
+    pub fn single(&mut self, key: &'static str) -> Table<'a> {
+        let mut found = self.each(key).into_iter();
+        let first = found.next();
+        for (again, first) in found.zip(first.iter().cycle()) {
+            again.complain(format!("is also in {}", first.place()));
+        }
+        first.and_then(|node| node.table()).unwrap_or_else(|| self.0[0].empty_like())
+    }
+
+    /// Sections such as `[channels.NAME]`.
+    pub fn named(&mut self, key: &'static str) -> Vec<(&'a str, Table<'a>)> {
+        let mut places = foldhash::HashMap::default();
+        let entries: Vec<_> =
+            self.each(key).iter().filter_map(Node::table).flat_map(|mut table| table.rest()).collect();
+        let unless_repeated = |(name, node): (&'a str, Node<'a>)| {
+            if let Some(first) = places.insert(name, node.clone()) {
+                node.complain(format!("is also in {}", first.place()));
+            }
+            Some((name, node.table()?))
+        };
+        entries.into_iter().filter_map(unless_repeated).collect()
+    }
+
+    /// Sections such as `[[rules]]`.
+    pub fn listed(&mut self, key: &'static str) -> Vec<Table<'a>> {
+        self.each(key).iter().flat_map(Node::items).filter_map(|node| node.table()).collect()
+    }
+
+    pub fn finish(self) {
+        self.0.into_iter().for_each(Table::finish);
+    }
+
+    fn each(&mut self, key: &'static str) -> Vec<Node<'a>> {
+        self.0.iter_mut().filter_map(|root| root.get(key)).collect()
+    }
+}

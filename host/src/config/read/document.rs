@@ -1,0 +1,125 @@
+use std::cell::RefCell;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue};
+
+use super::problem::{Complaint, Problem, Problems};
+use super::table::Table;
+use crate::text;
+
+/// One TOML file, and the problems found in it.
+pub struct Document {
+    path: PathBuf,
+    line_starts: Vec<usize>,
+    root: Vec<(String, Item)>,
+    problems: RefCell<Vec<Problem>>,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self, Problems> {
+        let text = text::read_file(path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                Complaint::new("there is no such file", "`runbell init` writes a configuration to start from")
+            }
+            _ => format!("cannot be read: {error}").into(),
+        });
+        // Otherwise a message written over several lines would differ by the system that saved it.
+        let text = text.map_err(|complaint| Problems::in_file(path, complaint))?.replace("\r\n", "\n");
+        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect();
+        let mut document = Self { path: path.to_owned(), line_starts, root: Vec::new(), problems: RefCell::default() };
+
+        let (root, mut errors) = DeTable::parse_recoverable(&text);
+        let offset = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+        // A line's later errors follow from its first.
+        errors.sort_by_key(offset);
+        errors.dedup_by_key(|error| document.line(offset(error)));
+        for error in &errors {
+            let line = text.lines().nth(document.line(offset(error)) - 1).unwrap_or_default();
+            document.report(
+                offset(error),
+                Complaint { message: format!("this is not valid TOML: {}", error.message()), hint: syntax_hint(line) },
+            );
+        }
+        if !errors.is_empty() {
+            return Err(Problems(document.problems()));
+        }
+        document.root = entries(root.get_ref(), &text);
+        Ok(document)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn root(&self) -> Table<'_> {
+        Table::root(self, &self.root)
+    }
+
+    /// By line.
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut problems = self.problems.borrow().clone();
+        problems.sort_by_key(|problem| problem.line);
+        problems.dedup();
+        problems
+    }
+
+    pub(super) fn line(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|start| *start <= offset)
+    }
+
+    pub(super) fn report(&self, offset: usize, Complaint { message, hint }: Complaint) {
+        self.problems.borrow_mut().push(Problem {
+            file: self.path.clone(),
+            line: Some(self.line(offset)),
+            message,
+            hint,
+        });
+    }
+}
+
+fn syntax_hint(line: &str) -> Option<String> {
+    if line.contains(['“', '”', '‘', '’']) {
+        Some("use straight quotes (\") rather than typographic ones".into())
+    } else if line.contains('\\') {
+        Some("a backslash starts an escape between double quotes; write the value between single quotes".into())
+    } else {
+        None
+    }
+}
+
+/// TOML's tree, without the text that it borrows from. Every scalar is text, so `587` and `"587"` read alike.
+pub(super) enum Value {
+    Scalar { text: String, quoted: bool },
+    List(Vec<Item>),
+    Table(Vec<(String, Item)>),
+}
+
+pub(super) struct Item {
+    pub offset: usize,
+    pub value: Value,
+}
+
+fn entries(table: &DeTable<'_>, source: &str) -> Vec<(String, Item)> {
+    let entry = |(key, value): (&Spanned<DeString<'_>>, _)| {
+        (key.get_ref().to_string(), Item { offset: key.span().start, ..item(value, source) })
+    };
+    table.iter().map(entry).collect()
+}
+
+fn item(spanned: &Spanned<DeValue<'_>>, source: &str) -> Item {
+    let bare = |text| Value::Scalar { text, quoted: false };
+    let value = match spanned.get_ref() {
+        DeValue::String(text) => Value::Scalar { text: text.to_string(), quoted: true },
+        DeValue::Array(items) => Value::List(items.iter().map(|spanned| item(spanned, source)).collect()),
+        DeValue::Table(table) => Value::Table(entries(table, source)),
+        DeValue::Integer(number) if number.radix() != 10 => bare(
+            u128::from_str_radix(number.as_str(), number.radix())
+                .map_or_else(|_| number.to_string(), |number| number.to_string()),
+        ),
+        DeValue::Integer(_) | DeValue::Float(_) => bare(source[spanned.span()].replace('_', "")),
+        DeValue::Boolean(_) | DeValue::Datetime(_) => bare(source[spanned.span()].to_owned()),
+    };
+    Item { offset: spanned.span().start, value }
+}

@@ -1,0 +1,61 @@
+//! Kinds of value that several sections have.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use runbell_engine::{Language, Pattern};
+
+use super::{Complaint, Node};
+
+/// More than anyone means, and small enough for any arithmetic.
+const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    // To humantime "5M" is five months, but whoever types it in a list of delays means minutes.
+    humantime::parse_duration(&text.to_lowercase()).ok().filter(|duration| *duration <= LONGEST)
+}
+
+pub fn duration(node: &Node<'_>) -> Option<Duration> {
+    let complaint = || {
+        Complaint::new(format!("is not a duration: {}", node.quoted()), "write it with a unit, like 10s, 1h30m or 7d")
+    };
+    node.parse(|text| parse_duration(text).ok_or_else(complaint))
+}
+
+pub fn positive_duration(node: &Node<'_>) -> Option<Duration> {
+    duration(node).filter(|duration| {
+        if duration.is_zero() {
+            node.complain("must be more than zero");
+        }
+        !duration.is_zero()
+    })
+}
+
+pub fn number(node: &Node<'_>, range: RangeInclusive<u32>) -> Option<u32> {
+    let complaint =
+        || format!("must be a whole number from {} to {}, not {}", range.start(), range.end(), node.quoted());
+    node.parse(|text| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(complaint))
+}
+
+pub fn name(node: &Node<'_>) -> Option<String> {
+    node.parse(|text| if text.is_empty() { Err("is empty") } else { Ok(text.to_owned()) })
+}
+
+pub fn zone(node: &Node<'_>) -> Option<TimeZone> {
+    let complaint = |_| {
+        Complaint::new(format!("is not a time zone: {}", node.quoted()), "use an IANA name, like Asia/Shanghai or UTC")
+    };
+    node.parse(|text| TimeZone::get(text).map_err(complaint))
+}
+
+pub fn language(node: &Node<'_>) -> Option<Language> {
+    node.choice(&Language::ALL.map(|language| (language.tag(), language)))
+}
+
+pub fn pattern(node: &Node<'_>) -> Option<Pattern> {
+    let text = name(node)?;
+    Pattern::new(&text)
+        .map_err(|error| node.complain(format!("has {}, which is not a valid glob: {error}", node.quoted())))
+        .ok()
+}

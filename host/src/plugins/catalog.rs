@@ -1,0 +1,51 @@
+//! Plugins by name. A built-in is compiled only when the configuration asks for it.
+
+use std::collections::BTreeMap;
+
+use runbell_sandbox::{Limits, LoadError, Plugin, Sandbox};
+
+const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+
+pub const JINJA: &str = "jinja";
+pub const OPENLINEAGE: &str = "openlineage";
+pub const FORMATTERS: &[&str] = &["dingtalk", "email", "lark", "log", "slack", "teams", "webhook", "wecom"];
+pub const SOURCES: &[&str] = &[OPENLINEAGE];
+
+pub struct Catalog {
+    sandbox: Sandbox,
+    /// None for one of `[plugins]` that did not load.
+    outside: BTreeMap<String, Option<Plugin>>,
+    built_in: BTreeMap<&'static str, Plugin>,
+}
+
+impl Catalog {
+    pub fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox, outside: BTreeMap::new(), built_in: BTreeMap::new() }
+    }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    pub fn add(&mut self, name: &str, plugin: Option<Plugin>) {
+        self.outside.insert(name.to_owned(), plugin);
+    }
+
+    /// An outside plugin hides a built-in of its name, so that a new built-in breaks no configuration.
+    pub fn outside(&self, name: &str) -> Option<Option<&Plugin>> {
+        self.outside.get(name).map(Option::as_ref)
+    }
+
+    pub fn outside_names(&self) -> impl Iterator<Item = &str> {
+        self.outside.keys().map(String::as_str)
+    }
+
+    pub fn built_in(&mut self, name: &'static str) -> Result<Plugin, LoadError> {
+        if let Some(plugin) = self.built_in.get(name) {
+            return Ok(plugin.clone());
+        }
+        let wasm = BUILT_IN.iter().find(|(other, _)| *other == name).map_or(&[][..], |(_, wasm)| wasm);
+        let plugin = self.sandbox.load(name, wasm, None, Limits::default())?;
+        Ok(self.built_in.entry(name).or_insert(plugin).clone())
+    }
+}

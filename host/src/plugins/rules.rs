@@ -1,0 +1,93 @@
+//! The conditions and templates that rules use.
+
+use runbell_engine::text::snippet;
+use runbell_engine::{Answer, Choice, ConditionId, Fault, Language, Message, Moment, Plugins, Subject, TemplateId};
+use runbell_sandbox::{Condition, LoadError, Plugin, Runner, Template, UseId, World, wit};
+
+use super::convert;
+
+const REASON_BYTES: usize = 500;
+
+/// Every use of one kind of plugin, by number. Uses of the same plugin share its instance.
+pub struct Uses<W: World> {
+    runners: Vec<Runner<W>>,
+    uses: Vec<(usize, UseId)>,
+}
+
+impl<W: World> Default for Uses<W> {
+    fn default() -> Self {
+        Self { runners: Vec::new(), uses: Vec::new() }
+    }
+}
+
+impl<W: World> Uses<W> {
+    /// Gives the number of the use that `configure` makes, if it makes one.
+    pub fn add(
+        &mut self,
+        plugin: &Plugin,
+        configure: impl FnOnce(&mut Runner<W>) -> Option<UseId>,
+    ) -> Result<Option<usize>, LoadError> {
+        let place = self.runners.iter().position(|runner| runner.runs(plugin)).unwrap_or(self.runners.len());
+        if place == self.runners.len() {
+            self.runners.push(Runner::new(plugin)?);
+        }
+        Ok(configure(&mut self.runners[place]).map(|id| {
+            self.uses.push((place, id));
+            self.uses.len() - 1
+        }))
+    }
+
+    fn get(&mut self, number: usize) -> (&mut Runner<W>, UseId) {
+        let (place, id) = self.uses[number];
+        (&mut self.runners[place], id)
+    }
+}
+
+#[derive(Default)]
+pub struct RulePlugins {
+    pub conditions: Uses<Condition>,
+    pub templates: Uses<Template>,
+    /// The Jinja template with no settings.
+    pub built_in_text: Option<TemplateId>,
+    /// Without a trailing slash.
+    pub external_url: Option<String>,
+}
+
+impl Plugins for RulePlugins {
+    fn evaluate(&mut self, condition: ConditionId, subject: &Subject<'_>) -> Result<Answer, Fault> {
+        let (runner, id) = self.conditions.get(condition.0);
+        let answer = runner
+            .evaluate(id, &convert::event(subject.event, subject.zone), &convert::context(subject))
+            .map_err(fault)?;
+        let choice = match answer.choice {
+            wit::condition::Choice::Yes => Choice::Yes,
+            wit::condition::Choice::No => Choice::No,
+            wit::condition::Choice::NotBefore(time) => Choice::NotBefore(Moment(time.unix_ms)),
+        };
+        Ok(Answer { choice, reason: snippet(&answer.reason, REASON_BYTES) })
+    }
+
+    fn render(
+        &mut self,
+        template: Option<TemplateId>,
+        subject: &Subject<'_>,
+        language: Language,
+    ) -> Result<Message, Fault> {
+        let template = template.or(self.built_in_text).ok_or_else(|| Fault("it is not loaded".into()))?;
+        let brief = wit::template::Brief {
+            language: language.tag().into(),
+            console_url: self.external_url.as_ref().map(|base| format!("{base}/api/v1/events/{}", subject.id)),
+            related: Vec::new(),
+            held_back: 0,
+            extras: Vec::new(),
+        };
+        let (runner, id) = self.templates.get(template.0);
+        let message =
+            runner.render(id, &convert::event(subject.event, subject.zone), &convert::context(subject), &brief);
+        message.map(convert::rendered).map_err(fault)
+    }
+}
+
+pub(super) fn fault(fault: runbell_sandbox::Fault) -> Fault {
+    Fault(snippet(&fault.to_string(), REASON_BYTES))
+}

@@ -1,0 +1,48 @@
+//! Source plugins, which serve several requests at once.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use runbell_delivery::Secrets;
+use runbell_engine::event::Draft;
+use runbell_sandbox::wit::source::{Incoming, Refusal};
+use runbell_sandbox::{Fault, Runner, UseId};
+use tokio::sync::Semaphore;
+
+use super::convert;
+
+pub struct Sources {
+    pub lineage: Arc<Source>,
+    pub configured: BTreeMap<String, Arc<Source>>,
+}
+
+pub struct Source {
+    /// It checks the sender's own signature, so no token is needed.
+    pub authenticates: bool,
+    pub secrets: Secrets,
+    /// One turn for each processor bounds the number of instances.
+    pub turns: Arc<Semaphore>,
+    /// The first is never lent out; it is what the others are forked from.
+    idle: Mutex<Vec<Runner<runbell_sandbox::Source>>>,
+    id: UseId,
+}
+
+impl Source {
+    pub fn new(mut runner: Runner<runbell_sandbox::Source>, id: UseId, secrets: Secrets) -> Result<Self, Fault> {
+        let turns = Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)).into();
+        Ok(Self { authenticates: runner.authenticates(id)?, secrets, turns, idle: Mutex::new(vec![runner.fork()]), id })
+    }
+
+    /// Blocks. Hold one of the `turns` meanwhile.
+    pub fn receive(&self, request: &Incoming) -> Result<Result<Vec<Draft>, Refusal>, Fault> {
+        let mut runner = {
+            let mut idle = self.idle.lock();
+            if idle.len() > 1 { idle.remove(1) } else { idle[0].fork() }
+        };
+        let harvest = runner.receive(self.id, request);
+        self.idle.lock().push(runner);
+        Ok(harvest?.map(|harvest| harvest.reports.into_iter().map(convert::draft).collect()))
+    }
+}
