@@ -42,7 +42,11 @@ impl Reply {
 
     /// A verdict whose answer is the status and the start of the body.
     pub fn verdict(&self, fate: Fate) -> Verdict {
-        Verdict { answer: self.answer(&self.text()), ..fate.into() }
+        // Some servers escape `/`, `=` or all that is not ASCII. Nobody can read that, and the host would not know a
+        // secret in it.
+        let plain = self.body.contains(&b'\\').then(|| self.json()).filter(|json| !json.is_null());
+        let words = plain.map_or_else(|| self.text(), |json| json.to_string().into());
+        Verdict { answer: self.answer(&words), ..fate.into() }
     }
 
     /// What the status alone says of a reply that is not the service's acceptance. A 2xx is then someone else's
@@ -106,6 +110,15 @@ mod tests {
         ] {
             let verdict = reply(status, body).judge_code(["code", "msg"], |_, _| None);
             assert_eq!((verdict.fate, verdict.answer.as_str()), (fate, answer));
+        }
+    }
+
+    #[test]
+    fn needless_escapes_are_undone_in_json_alone() {
+        for (body, words) in
+            [(r#"{"error": "\u7e41 a\/b\u003d"}"#, r#"{"error":"繁 a/b="}"#), (r"C:\u003d", r"C:\u003d")]
+        {
+            assert_eq!(reply(500, body).verdict(Fate::Retry).answer, format!("HTTP 500: {words}"));
         }
     }
 
