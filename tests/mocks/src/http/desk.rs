@@ -15,6 +15,7 @@ use crate::services::{Contract, Rejection, rejection};
 
 pub(super) enum Outcome {
     Answer(Answer),
+    Late(Duration, Answer),
     Hang,
     Drop,
 }
@@ -64,6 +65,7 @@ impl Desk {
                 self.answer(request);
                 Outcome::Drop
             }
+            Some(Fault::AcceptThenAnswerAfter(delay)) => Outcome::Late(delay, self.answer(request)),
         }
     }
 

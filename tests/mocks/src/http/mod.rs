@@ -48,6 +48,8 @@ pub enum Fault {
     AcceptThenHang,
     /// Judge and post the message as usual, then close the connection without an answer.
     AcceptThenDrop,
+    /// Judge and post the message as usual, but take this long to answer.
+    AcceptThenAnswerAfter(Duration),
 }
 
 impl From<Answer> for Fault {

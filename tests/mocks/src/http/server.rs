@@ -30,14 +30,17 @@ async fn respond(
     let request =
         Request { method: head.method, uri: head.uri, headers: head.headers, body, arrived: SystemTime::now() };
     let outcome = desk.lock().handle(request);
-    match outcome {
-        Outcome::Answer(answer) => {
-            let mut response = Response::new(answer.body);
-            *response.status_mut() = answer.status;
-            *response.headers_mut() = answer.headers;
-            Ok(response)
+    let answer = match outcome {
+        Outcome::Answer(answer) => answer,
+        Outcome::Late(delay, answer) => {
+            tokio::time::sleep(delay).await;
+            answer
         }
         Outcome::Hang => std::future::pending().await,
-        Outcome::Drop => Err("dropped by the script".into()),
-    }
+        Outcome::Drop => return Err("dropped by the script".into()),
+    };
+    let mut response = Response::new(answer.body);
+    *response.status_mut() = answer.status;
+    *response.headers_mut() = answer.headers;
+    Ok(response)
 }
