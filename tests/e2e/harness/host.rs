@@ -1,0 +1,66 @@
+//! A running `runbell serve`.
+
+use std::ops::Deref;
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use super::{Api, Exit, Process, Site, text};
+
+/// It is also its own [`Api`], with the admin token if the configuration names no other.
+pub struct Host {
+    // Dropped in this order: the process goes before its folder.
+    pub process: Process,
+    pub site: Site,
+    api: Api,
+}
+
+impl Host {
+    pub async fn start(config: &str) -> Self {
+        Self::start_in(Site::new(config)).await
+    }
+
+    pub async fn start_in(site: Site) -> Self {
+        let (process, api) = serve(&site).await;
+        Self { process, site, api }
+    }
+
+    pub async fn end_with(&mut self, signal: Signal) -> Exit {
+        self.process.signal(signal);
+        self.process.exit().await
+    }
+
+    /// Stops it gracefully.
+    pub async fn stop(&mut self) -> Exit {
+        self.end_with(Signal::TERM).await.with_code(0)
+    }
+
+    /// After it has ended: a new process on the same data, at a new address.
+    pub async fn start_again(&mut self) {
+        (self.process, self.api) = serve(&self.site).await;
+    }
+
+    pub async fn restart(&mut self) {
+        self.stop().await;
+        self.start_again().await;
+    }
+}
+
+impl Deref for Host {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+async fn serve(site: &Site) -> (Process, Api) {
+    let mut process = site.spawn(&["serve"]);
+    let line = process.logged("listening").await;
+    let address = match serde_json::from_str::<Value>(&line) {
+        Ok(entry) => text(&entry["address"]).to_owned(),
+        Err(_) => line.split(' ').find_map(|word| word.strip_prefix("address=")).expect("an address").to_owned(),
+    };
+    let token = std::fs::read_to_string(site.path("data/admin.token")).unwrap_or_default();
+    (process, Api::new(&address, token.trim()))
+}

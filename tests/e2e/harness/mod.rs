@@ -1,0 +1,32 @@
+//! What the tests share. Most start like this:
+//!
+//! ```ignore
+//! let hook = Mock::start(Service::Webhook).await;
+//! let host = Host::start(&one_channel(&hook.channel_toml())).await;
+//! let record = host.settle(failure("etl", "disk full")).await;
+//! ```
+//!
+//! Wait for a condition, never for a time. A test that fails shows the log of each process that it still had.
+
+mod api;
+mod config;
+mod guests;
+mod host;
+pub mod needs;
+mod process;
+mod record;
+mod services;
+mod site;
+mod text;
+mod wait;
+
+pub use api::{Api, EVENTS, Reply};
+pub use config::{channel, one_channel, quick_retries, rule};
+pub use guests::guest;
+pub use host::Host;
+pub use process::{Exit, Process};
+pub use record::{answers, failure, items, only, outcomes, text, with};
+pub use services::{DeadPort, Seen, Services, delivery_id};
+pub use site::{Site, checkout};
+pub use text::{assert_has, assert_lacks, gzip, utf16};
+pub use wait::eventually;

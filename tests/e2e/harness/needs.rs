@@ -1,0 +1,31 @@
+//! What some tests need from outside the checkout. Without it they are skipped, except in CI, where they fail.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// A file of captured traffic, from the folder beside the checkout.
+pub fn sample(name: &str) -> Option<String> {
+    let path = super::site::checkout().join("../shared/samples").join(name);
+    or_skip(std::fs::read_to_string(&path).ok(), &path.display().to_string())
+}
+
+pub fn openlineage_python() -> Option<PathBuf> {
+    let python = std::env::var_os("OPENLINEAGE_PYTHON").map(PathBuf::from);
+    or_skip(python, "OPENLINEAGE_PYTHON to name a Python that has openlineage-python")
+}
+
+pub fn strace() -> Option<&'static Path> {
+    let program = Path::new("strace");
+    or_skip(Command::new(program).arg("--version").output().ok().map(|_| program), "strace")
+}
+
+fn or_skip<T>(found: Option<T>, need: &str) -> Option<T> {
+    if found.is_none() {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs {need}");
+        let test = std::thread::current();
+        // The test runner would swallow `eprintln!`.
+        let _ = writeln!(std::io::stderr(), "skipped {}: it needs {need}", test.name().unwrap_or("a test"));
+    }
+    found
+}
