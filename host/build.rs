@@ -37,10 +37,10 @@ fn build_plugins(root: &Path) -> Result<(), String> {
     let mut names: Vec<_> = crates.map(|folder| folder.file_name().to_string_lossy().into_owned()).collect();
     names.sort();
 
-    // The outer cargo holds the lock on its own folder. This one is beside it, and shared by all profiles.
+    // The outer cargo holds the lock on its own folder. OUT_DIR is target/PROFILE/build/PACKAGE/out, so this one
+    // is target/plugins, which all profiles share.
     let out = PathBuf::from(var("OUT_DIR"));
-    let target_dir =
-        out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists()).unwrap_or(&out).join("plugins");
+    let target_dir = out.ancestors().nth(4).unwrap_or(&out).join("plugins");
     let mut cargo = Command::new(var("CARGO"));
     cargo
         .current_dir(root)
