@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use foldhash::HashMap;
+use runbell_engine::text::snippet;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
@@ -38,9 +39,19 @@ pub struct Token {
     pub scopes: Vec<Scope>,
     /// Stamped on every event sent with it.
     pub env: Option<String>,
+    pub user: Option<String>,
 }
 
 impl Token {
+    /// Whom to record for a change. A shared token's holder can add their own name.
+    pub fn author(&self, claimed: Option<&str>) -> String {
+        match (&self.user, claimed.map(|name| snippet(name, 80)).filter(|name| !name.is_empty())) {
+            (Some(user), _) => user.clone(),
+            (None, Some(name)) => name,
+            (None, None) => self.name.clone(),
+        }
+    }
+
     pub fn allows(&self, scope: Scope) -> bool {
         self.scopes.contains(&scope) || self.scopes.contains(&Scope::Admin)
     }
@@ -69,7 +80,7 @@ pub fn read_admin_token(data_dir: &Path) -> io::Result<Token> {
     if secret.trim().is_empty() {
         return Err(io::Error::other("it is empty; delete it to get a new token"));
     }
-    Ok(Token { name: "admin".into(), secret: secret.trim().into(), scopes: vec![Scope::Admin], env: None })
+    Ok(Token { name: "admin".into(), secret: secret.trim().into(), scopes: vec![Scope::Admin], env: None, user: None })
 }
 
 pub fn read_or_make_admin_token(data_dir: &Path) -> io::Result<Token> {

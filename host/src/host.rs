@@ -3,19 +3,20 @@
 use std::fs::DirBuilder;
 use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use crate::access::{self, Tokens};
-use crate::api::{self, Api};
+use crate::api;
 use crate::config::Config;
-use crate::pipeline::{Pipeline, Setup};
+use crate::live::Live;
+use crate::pipeline::Pipeline;
 
 /// For the requests that clients have under way, and then as long again for the host's own.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(4);
@@ -28,31 +29,26 @@ pub struct Host {
 }
 
 impl Host {
-    pub async fn start(config: Config) -> Result<Self, String> {
-        let Config { server, mut tokens, policy, rule_plugins, channels, sources } = config;
-        let data_dir = server.data_dir;
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&data_dir);
+    /// `path` is where `config` came from, and is read again at each SIGHUP.
+    pub async fn start(path: PathBuf, config: Config) -> Result<Self, String> {
+        let (listen, data_dir) = (config.server.listen, &config.server.data_dir);
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(data_dir);
         made.map_err(|error| format!("cannot make the data folder {}: {error}", data_dir.display()))?;
+        let mut hangups = catch(SignalKind::hangup())?;
+        let live = Arc::new(Live::start(path, config).await?);
+        let (pipeline, to_reload) = (live.pipeline.clone(), live.clone());
+        tokio::spawn(async move {
+            while hangups.recv().await.is_some() {
+                // It logs its own outcome.
+                let _ = to_reload.clone().reload().await;
+            }
+        });
 
-        let store_dir = data_dir.join("store");
-        let open_store = Box::new(move || runbell_store::open_sled(&store_dir));
-        let pipeline =
-            Pipeline::start(Setup { open_store, policy: policy.clone(), plugins: rule_plugins, channels }).await;
-        let pipeline = pipeline.map_err(|error| format!("cannot open the store in {}: {error}", data_dir.display()))?;
-
-        if tokens.is_empty() {
-            let path = access::admin_token_path(&data_dir);
-            let token = access::read_or_make_admin_token(&data_dir);
-            tokens.push(token.map_err(|error| format!("cannot use {}: {error}", path.display()))?);
-            tracing::info!(file = %path.display(), "no token is configured, so the admin token in this file is the only one");
-        }
-
-        let cannot_listen = |error| format!("cannot listen on {}: {error}", server.listen);
-        let listener = TcpListener::bind(server.listen).await.map_err(cannot_listen)?;
+        let cannot_listen = |error| format!("cannot listen on {listen}: {error}");
+        let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
-        let api = Arc::new(Api { tokens: Tokens::new(tokens), policy, sources, pipeline: pipeline.clone() });
         let (stop_server, stopped) = oneshot::channel();
-        let serve = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), api::routes(api));
+        let serve = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), api::routes(live));
         let server = tokio::spawn(serve.with_graceful_shutdown(async { drop(stopped.await) }).into_future());
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
         Ok(Self { address, pipeline, server, stop_server })
@@ -71,10 +67,13 @@ impl Host {
     }
 }
 
+fn catch(kind: SignalKind) -> Result<Signal, String> {
+    signal(kind).map_err(|error| format!("cannot catch signals: {error}"))
+}
+
 /// Catches the signals at once, and gives what waits for one.
 pub fn stop_signal() -> Result<impl Future<Output = ()>, String> {
-    let listen = |kind| signal(kind).map_err(|error| format!("cannot catch signals: {error}"));
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

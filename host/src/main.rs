@@ -7,8 +7,11 @@ mod clock;
 mod commands;
 mod config;
 mod host;
+mod live;
 mod pipeline;
 mod plugins;
+mod silence;
+mod simulation;
 mod text;
 
 #[global_allocator]

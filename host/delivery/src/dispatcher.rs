@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use runbell_engine::{DeliveryId, Moment};
-use runbell_store::{Attempt, Attempted, Fate, Parcel, Reader, State, Waiting};
+use runbell_store::{Attempted, Parcel, Reader, Waiting};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinSet};
 
 use crate::Channel;
 use crate::courier::Courier;
-use crate::mailbox::Mailbox;
+use crate::mailbox::{Mailbox, Orders};
 
 const READ_AT_ONCE: usize = 10_000;
 /// Due times are by the wall clock, which can jump while a task sleeps.
@@ -32,6 +32,10 @@ pub struct Surroundings {
 
 /// Dropping it abandons the requests under way; their deliveries are still pending in the store.
 pub struct Dispatcher {
+    surroundings: Surroundings,
+    channels: HashMap<Arc<str>, Arc<Channel>>,
+    hold: bool,
+    /// One for each channel that has had a delivery.
     mailboxes: HashMap<Arc<str>, Arc<Mailbox>>,
     tasks: JoinSet<()>,
     stopping: watch::Sender<bool>,
@@ -39,42 +43,70 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     /// Takes up whatever is pending in the store. This blocks, and nothing may commit meanwhile.
-    pub fn start(channels: &[Arc<Channel>], surroundings: &Surroundings) -> runbell_store::Result<Self> {
-        let mailboxes = channels.iter().map(|channel| (channel.name.clone(), Mailbox::new().into())).collect();
-        let mut dispatcher = Self { mailboxes, tasks: JoinSet::new(), stopping: watch::Sender::new(false) };
+    pub fn start(channels: &[Arc<Channel>], hold: bool, surroundings: Surroundings) -> runbell_store::Result<Self> {
+        let (store, stopping) = (surroundings.store.clone(), watch::Sender::new(false));
+        let mut dispatcher = Self {
+            surroundings,
+            channels: HashMap::default(),
+            hold,
+            mailboxes: HashMap::default(),
+            tasks: JoinSet::new(),
+            stopping,
+        };
+        dispatcher.set_channels(channels);
         let mut after = DeliveryId(0);
-        while let pending = surroundings.store.waiting(None, after, READ_AT_ONCE)?
+        while let pending = store.waiting(None, after, READ_AT_ONCE)?
             && let Some(last) = pending.last()
         {
             after = last.id;
-            let mut orphans = Vec::new();
-            for waiting in pending {
-                match dispatcher.mailboxes.get(&waiting.channel) {
-                    Some(mailbox) => mailbox.put(waiting, None),
-                    None => orphans.push(orphaned(&waiting, (surroundings.clock)())),
-                }
-            }
-            (surroundings.record)(orphans);
-        }
-        for channel in channels {
-            let mailbox = dispatcher.mailboxes[&channel.name].clone();
-            let task = serve(channel.clone(), mailbox, surroundings.clone(), dispatcher.stopping.subscribe());
-            dispatcher.tasks.spawn_on(task, &surroundings.runtime);
+            dispatcher.post(pending.into_iter().map(|waiting| (waiting, None)));
         }
         Ok(dispatcher)
     }
 
     /// Takes new deliveries, once they are durable and in the order of their ids.
-    pub fn enqueue(&self, queued: Vec<(Waiting, Parcel)>) {
-        let mut to_wake = Vec::with_capacity(queued.len());
-        for (waiting, parcel) in queued {
-            if let Some(mailbox) = self.mailboxes.get(&waiting.channel) {
-                mailbox.put(waiting, Some(parcel));
-                to_wake.push(mailbox);
-            }
+    pub fn enqueue(&mut self, queued: Vec<(Waiting, Parcel)>) {
+        self.post(queued.into_iter().map(|(waiting, parcel)| (waiting, Some(parcel))));
+    }
+
+    /// Queues and paces carry over by name, and the requests under way finish as they were configured.
+    pub fn set_channels(&mut self, channels: &[Arc<Channel>]) {
+        self.channels = channels.iter().map(|channel| (channel.name.clone(), channel.clone())).collect();
+        self.give_orders();
+    }
+
+    /// While it holds, messages wait and use up no attempt.
+    pub fn set_hold(&mut self, hold: bool) {
+        if std::mem::replace(&mut self.hold, hold) != hold {
+            self.give_orders();
+        }
+    }
+
+    fn give_orders(&self) {
+        self.mailboxes.iter().for_each(|(name, mailbox)| mailbox.order(self.orders(name)));
+    }
+
+    fn orders(&self, name: &str) -> Orders {
+        Orders { channel: self.channels.get(name).cloned(), hold: self.hold }
+    }
+
+    fn post(&mut self, deliveries: impl Iterator<Item = (Waiting, Option<Parcel>)>) {
+        let mut to_wake = Vec::new();
+        for (waiting, parcel) in deliveries {
+            let mailbox = self.mailboxes.get(&waiting.channel).cloned().unwrap_or_else(|| self.hire(&waiting.channel));
+            mailbox.put(waiting, parcel);
+            to_wake.push(mailbox);
         }
         to_wake.dedup_by(|a, b| Arc::ptr_eq(a, b));
         to_wake.into_iter().for_each(|mailbox| mailbox.bell.notify_one());
+    }
+
+    fn hire(&mut self, name: &Arc<str>) -> Arc<Mailbox> {
+        let mailbox = Arc::new(Mailbox::new());
+        mailbox.order(self.orders(name));
+        let task = serve(name.clone(), mailbox.clone(), self.surroundings.clone(), self.stopping.subscribe());
+        self.tasks.spawn_on(task, &self.surroundings.runtime);
+        self.mailboxes.entry(name.clone()).or_insert(mailbox).clone()
     }
 
     /// Starts nothing new, and waits up to `grace` for the requests under way, so that a restart repeats none.
@@ -86,25 +118,15 @@ impl Dispatcher {
     }
 }
 
-fn orphaned(waiting: &Waiting, now: Moment) -> Attempted {
-    let answer = format!("the channel \"{}\" is no longer in the configuration", waiting.channel);
-    let attempt = Attempt { time: now, fate: Fate::Drop, answer, receipt: None, request: None };
-    Attempted { id: waiting.id, attempt, state: State::Failed, progress: waiting.progress }
-}
-
-async fn serve(
-    channel: Arc<Channel>,
-    mailbox: Arc<Mailbox>,
-    surroundings: Surroundings,
-    mut stopping: watch::Receiver<bool>,
-) {
+async fn serve(name: Arc<str>, mailbox: Arc<Mailbox>, surroundings: Surroundings, mut stopping: watch::Receiver<bool>) {
     let Surroundings { store, clock, record, .. } = surroundings;
-    let mut courier = Box::new(Courier::new(channel.clone(), store));
+    let mut courier = Box::new(Courier::new(name, store));
     let (mut flights, mut landed) = (JoinSet::new(), Vec::new());
     loop {
         let is_stopping = *stopping.borrow();
         landed.extend(std::iter::from_fn(|| flights.try_join_next()).filter_map(unless_cancelled));
-        let (post, back) = ((!is_stopping).then(|| mailbox.take()), std::mem::take(&mut landed));
+        let (mut post, back) = (mailbox.take(), std::mem::take(&mut landed));
+        post.orders.hold |= is_stopping;
         // Plugins and the store block. Under load one trip to another thread carries many messages.
         let stepped = tokio::task::spawn_blocking(move || (courier.step(post, back, clock()), courier));
         let Some((step, returned)) = unless_cancelled(stepped.await) else { return };

@@ -7,6 +7,8 @@ use runbell_engine::DeliveryId;
 use runbell_store::{Parcel, Waiting};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
+use crate::Channel;
+
 /// The deliveries of one channel that memory holds, at about 100 bytes each.
 pub(crate) const WINDOW: usize = if cfg!(test) { 16 } else { 100_000 };
 const CACHED_PARCEL_BYTES: usize = 4 << 20;
@@ -26,6 +28,16 @@ pub(crate) struct Post {
     pub arrivals: Vec<(Waiting, Cached)>,
     /// The last of those that came after `arrivals` and did not fit.
     pub left_out: Option<DeliveryId>,
+    pub orders: Orders,
+}
+
+/// What the configuration and its switches want of a courier.
+#[derive(Clone, Default)]
+pub(crate) struct Orders {
+    /// None for a channel that is no longer configured.
+    pub channel: Option<Arc<Channel>>,
+    /// Start nothing new.
+    pub hold: bool,
 }
 
 impl Mailbox {
@@ -48,6 +60,13 @@ impl Mailbox {
     }
 
     pub fn take(&self) -> Post {
-        std::mem::take(&mut self.post.lock())
+        let mut post = self.post.lock();
+        let emptied = Post { orders: post.orders.clone(), ..Post::default() };
+        std::mem::replace(&mut post, emptied)
+    }
+
+    pub fn order(&self, orders: Orders) {
+        self.post.lock().orders = orders;
+        self.bell.notify_one();
     }
 }

@@ -21,8 +21,9 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
-    pub fn new(rates: &[Rate]) -> Self {
-        Self { rates: rates.iter().filter(|rate| rate.count > 0).copied().collect(), ..Self::default() }
+    /// The requests made so far count against the new rates too.
+    pub fn set_rates(&mut self, rates: &[Rate]) {
+        self.rates = rates.iter().filter(|rate| rate.count > 0).copied().collect();
     }
 
     /// When the next request may go.
@@ -49,13 +50,14 @@ impl Pace {
 mod tests {
     use super::*;
 
-    fn rate(count: usize, seconds: u64) -> Rate {
-        Rate { count, period: Duration::from_secs(seconds) }
+    fn pace(rates: &[(usize, u64)]) -> Pace {
+        let rates = rates.iter().map(|&(count, seconds)| Rate { count, period: Duration::from_secs(seconds) });
+        Pace { rates: rates.collect(), ..Pace::default() }
     }
 
     #[test]
     fn a_burst_goes_as_fast_as_every_limit_allows() {
-        let (mut pace, mut now) = (Pace::new(&[rate(2, 1), rate(5, 60)]), Moment(0));
+        let (mut pace, mut now) = (pace(&[(2, 1), (5, 60)]), Moment(0));
         let seconds = [(); 8].map(|()| {
             now = now.max(pace.opens_at(now));
             pace.count_request(now);
@@ -66,7 +68,7 @@ mod tests {
 
     #[test]
     fn a_clock_set_back_costs_one_period_at_most() {
-        let mut pace = Pace::new(&[rate(1, 60)]);
+        let mut pace = pace(&[(1, 60)]);
         pace.count_request(Moment(3_600_000));
         assert_eq!(pace.opens_at(Moment(0)), Moment(60_000));
     }

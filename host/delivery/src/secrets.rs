@@ -14,9 +14,13 @@ const SHORTEST: usize = 4;
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
+    /// Also as the usual JSON encoders write it.
     pub fn add(&mut self, secret: &str) {
-        if secret.len() >= SHORTEST && !self.0.iter().any(|known| known == secret) {
-            self.0.insert(self.0.partition_point(|known| known.len() > secret.len()), secret.to_owned());
+        let escaped = [secret.replace('/', "\\/"), secret.replace('=', "\\u003d").replace('&', "\\u0026")];
+        for form in escaped.into_iter().chain([secret.to_owned()]).filter(|_| secret.len() >= SHORTEST) {
+            if !self.0.contains(&form) {
+                self.0.insert(self.0.partition_point(|known| known.len() > form.len()), form);
+            }
         }
     }
 
@@ -61,6 +65,7 @@ mod tests {
             ("no route for /services/T0123/Xy9secret?key=a%2Bbcd&v=1", "no route for [secret]"),
             ("<p>Xy9secret?key=a%2Bbcd&amp;v=1</p>", "<p>[secret]?key=[secret]&amp;v=1</p>"),
             ("key a+bcd, password pass, signature s1gned", "key [secret], [secret]word [secret], signature [secret]"),
+            (r"no route for \/services\/T0123\/Xy9secret?key=a%2Bbcd&v=1", "no route for [secret]"),
             ("services are down at chat.test", "services are down at chat.test"),
         ] {
             assert_eq!(secrets.hide(answer, &["s1gned".into()]), expected);

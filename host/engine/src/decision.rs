@@ -2,25 +2,38 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Kind, Moment};
+use crate::text::span;
+use crate::{Kind, Moment, SilenceId, Switch};
 
+/// A rule can decide about an event more than once: a digest goes, a silence ends, an escalation fires.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     pub rule: Arc<str>,
+    pub at: Moment,
     pub reason: Reason,
     /// What else the reader should know: what conditions said, and what went wrong on the way.
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
     Notified,
     Deferred,
     Skipped,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Notified => "notified",
+            Self::Deferred => "deferred",
+            Self::Skipped => "skipped",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,37 +42,100 @@ pub enum Reason {
     Recovery,
     /// A condition broke, and silence would be worse than a needless message.
     Unsure,
+    RetryNotSeen(Duration),
+    WorkflowEnded,
+    StillFailing,
+    /// With how many events the message was about.
+    Released(usize),
+    Escalated {
+        step: usize,
+        after: Duration,
+    },
+
     NotBefore(Moment),
-    RuleOff,
+    Quiet(Moment),
+    Digest(Moment),
+
+    /// With who did it, unless it is the file.
+    SwitchedOff(Switch, Option<String>),
+    RuleRemoved,
     OtherEnv(Option<String>),
+    OtherLevel {
+        is_task: bool,
+    },
     OtherKind(Kind),
-    WillRetry,
     TroubleNotTold,
+    LaterStart,
+    WillRetry,
+    AttemptTold,
+    Manual,
+    ShortStreak {
+        streak: u32,
+        wanted: u32,
+    },
     ConditionSaidNo,
+    Silenced {
+        id: SilenceId,
+        author: String,
+        reason: String,
+        until: Moment,
+    },
+    RepeatTooSoon(Moment),
+    SameWords(Moment),
+    Throttled {
+        max: usize,
+        every: Duration,
+        per_rule: bool,
+        until: Moment,
+    },
+    SameMessage(Arc<str>),
+    Nobody,
+    Acknowledged(String),
 }
 
 impl Reason {
     pub fn outcome(&self) -> Outcome {
-        match self {
-            Self::Matched | Self::Recovery | Self::Unsure => Outcome::Notified,
-            Self::NotBefore(_) => Outcome::Deferred,
-            _ => Outcome::Skipped,
-        }
+        self.summary().0
     }
 
     /// A stable name, for programs.
     pub fn code(&self) -> &'static str {
+        self.summary().1
+    }
+
+    fn summary(&self) -> (Outcome, &'static str) {
+        use Outcome::{Deferred, Notified, Skipped};
         match self {
-            Self::Matched => "matched",
-            Self::Recovery => "recovery",
-            Self::Unsure => "condition_failed",
-            Self::NotBefore(_) => "not_before",
-            Self::RuleOff => "rule_off",
-            Self::OtherEnv(_) => "other_env",
-            Self::OtherKind(_) => "other_kind",
-            Self::WillRetry => "will_retry",
-            Self::TroubleNotTold => "trouble_not_told",
-            Self::ConditionSaidNo => "condition",
+            Self::Matched => (Notified, "matched"),
+            Self::Recovery => (Notified, "recovery"),
+            Self::Unsure => (Notified, "condition_failed"),
+            Self::RetryNotSeen(_) => (Notified, "retry_not_seen"),
+            Self::WorkflowEnded => (Notified, "workflow_ended"),
+            Self::StillFailing => (Notified, "still_failing"),
+            Self::Released(_) => (Notified, "released"),
+            Self::Escalated { .. } => (Notified, "escalated"),
+            Self::NotBefore(_) => (Deferred, "not_before"),
+            Self::Quiet(_) => (Deferred, "quiet"),
+            Self::Digest(_) => (Deferred, "digest"),
+            Self::SwitchedOff(..) => (Skipped, "switched_off"),
+            Self::RuleRemoved => (Skipped, "rule_removed"),
+            Self::OtherEnv(_) => (Skipped, "other_env"),
+            Self::OtherLevel { .. } => (Skipped, "other_level"),
+            Self::OtherKind(_) => (Skipped, "other_kind"),
+            Self::TroubleNotTold => (Skipped, "trouble_not_told"),
+            Self::LaterStart => (Skipped, "later_start"),
+            Self::WillRetry => (Skipped, "will_retry"),
+            Self::AttemptTold => (Skipped, "attempt_told"),
+            Self::Manual => (Skipped, "manual"),
+            Self::ShortStreak { .. } => (Skipped, "streak"),
+            Self::ConditionSaidNo => (Skipped, "condition"),
+            Self::Silenced { .. } => (Skipped, "silenced"),
+            Self::RepeatTooSoon(_) => (Skipped, "repeat"),
+            Self::SameWords(_) => (Skipped, "same_words"),
+            Self::Throttled { .. } => (Skipped, "throttled"),
+            Self::SameMessage(_) => (Skipped, "same_message"),
+            Self::Nobody => (Skipped, "nobody"),
+            Self::Acknowledged(_) => (Skipped, "acknowledged"),
         }
     }
 }
@@ -70,14 +146,56 @@ impl fmt::Display for Reason {
             Self::Matched => f.write_str("the rule matches"),
             Self::Recovery => f.write_str("the job has recovered"),
             Self::Unsure => f.write_str("a condition failed, so the message goes anyway"),
+            Self::RetryNotSeen(wait) => write!(f, "the promised retry was not seen within {}", span(*wait)),
+            Self::WorkflowEnded => f.write_str("the workflow's run ended before the promised retry"),
+            Self::StillFailing => f.write_str("what held the message back has ended, and the job is still failing"),
+            Self::Released(1) => f.write_str("the wait is over"),
+            Self::Released(count) => write!(f, "the wait is over, and it went in a digest of {count} events"),
+            Self::Escalated { step, after } => {
+                write!(f, "nobody acknowledged within {}, so escalation step {step} fired", span(*after))
+            }
             Self::NotBefore(time) => write!(f, "a condition holds the message until {time}"),
-            Self::RuleOff => f.write_str("the rule is switched off"),
+            Self::Quiet(end) => write!(f, "the rule's quiet hours last until {end}"),
+            Self::Digest(time) => write!(f, "the rule's digest goes at {time}"),
+            Self::SwitchedOff(switch, None) => write!(f, "the configuration has {switch} switched off"),
+            Self::SwitchedOff(switch, Some(who)) => write!(f, "{who} has switched off {switch}"),
+            Self::RuleRemoved => f.write_str("the rule is no longer in the configuration"),
             Self::OtherEnv(Some(env)) => write!(f, "the environment \"{env}\" is not in the rule's `envs`"),
             Self::OtherEnv(None) => f.write_str("the rule has `envs`, and the event has no environment"),
+            Self::OtherLevel { is_task: true } => {
+                f.write_str("the rule's `level` is workflow, and this is a workflow's task")
+            }
+            Self::OtherLevel { is_task: false } => {
+                f.write_str("the rule's `level` is task, and this job is in no workflow")
+            }
             Self::OtherKind(kind) => write!(f, "the kind \"{kind}\" is not in the rule's `on`"),
-            Self::WillRetry => f.write_str("the scheduler will retry this failure"),
             Self::TroubleNotTold => f.write_str("the job has recovered from trouble that this rule did not tell of"),
+            Self::LaterStart => f.write_str("this is not the run's first start"),
+            Self::WillRetry => f.write_str("the scheduler will retry this failure"),
+            Self::AttemptTold => {
+                f.write_str("the promised retry did not come, and the rule has told of this attempt already")
+            }
+            Self::Manual => f.write_str("a person caused this, and the rule has `skip_manual`"),
+            Self::ShortStreak { streak, wanted } => {
+                write!(f, "the rule's `streak` is {wanted} failed runs in a row, and the job has {streak}")
+            }
             Self::ConditionSaidNo => f.write_str("a condition said no"),
+            Self::Silenced { id, author, reason, until } => {
+                write!(f, "{author} has silenced it until {until}: {reason} ({id})")
+            }
+            Self::RepeatTooSoon(time) => {
+                write!(f, "the job is still failing, and the rule's `repeat` tells no more until {time}")
+            }
+            Self::SameWords(time) => {
+                write!(f, "it repeats the job's last failure word for word, which is throttled until {time}")
+            }
+            Self::Throttled { max, every, per_rule, until } => {
+                let per = if *per_rule { "rule" } else { "job" };
+                write!(f, "the throttle of {max} in {} per {per} is used up until {until}", span(*every))
+            }
+            Self::SameMessage(rule) => write!(f, "the rule \"{rule}\" sends the same message to the same place"),
+            Self::Nobody => f.write_str("there is nobody to send to, and no [admin] to take the message"),
+            Self::Acknowledged(who) => write!(f, "{who} acknowledged, which ends the escalation"),
         }
     }
 }

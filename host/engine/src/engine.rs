@@ -1,145 +1,137 @@
-//! The order in which an event is decided.
-
-#[cfg(test)]
-mod tests;
+//! What a driver can ask of the engine.
 
 use std::sync::Arc;
 
-use crate::rules::ask::{Consent, ask};
-use crate::rules::compose;
-use crate::rules::select::{Selected, select};
-use crate::state::{State, Trouble};
+use crate::state::{JobKey, State};
+use crate::turn::Turn;
 use crate::{
-    Decision, Event, EventId, History, JobBook, Kind, Language, Moment, Notification, Plugins, Reason, Record, Rule,
-    RuleBook, Subject,
+    Decision, Event, EventId, Moment, Notification, Plugins, Policy, Reason, Record, Silence, SilenceId, Switch,
+    Switched,
 };
 
-/// The part of the configuration that decides.
-#[derive(Debug, Default)]
-pub struct Policy {
-    pub rules: RuleBook,
-    pub jobs: Arc<JobBook>,
-}
-
-/// What deciding one event brought about, apart from changes of state.
+/// What the engine has brought about, apart from changes of state.
 #[derive(Debug, Default)]
 pub struct Effects {
-    /// One for each rule that covers the event's job.
-    pub decisions: Vec<Decision>,
+    /// A new event gets one from each rule that covers its job. Earlier events can get more.
+    pub decisions: Vec<(EventId, Decision)>,
     pub notifications: Vec<Notification>,
 }
 
-/// Commit the [`Effects`] together with [`take_changes`](Self::take_changes). If that fails, the engine is ahead
-/// of the store: build a new one.
+/// Every call gathers its effects and changes of state here, for [`take`](Self::take). Commit them together. If
+/// that fails, the engine is ahead of the store: build a new one.
 #[derive(Debug)]
 pub struct Engine {
     policy: Arc<Policy>,
     state: State,
+    effects: Effects,
 }
 
 impl Engine {
     /// `saved` is what earlier commits stored, oldest first.
-    pub fn new(policy: Arc<Policy>, saved: impl IntoIterator<Item = Record>) -> Self {
-        let mut state = State::default();
-        saved.into_iter().for_each(|record| state.restore(record));
-        Self { policy, state }
+    pub fn new(policy: Arc<Policy>, saved: impl IntoIterator<Item = Record>, now: Moment) -> Self {
+        let mut engine = Self { policy, state: State::default(), effects: Effects::default() };
+        saved.into_iter().for_each(|record| engine.state.restore(record));
+        engine.review(now);
+        engine
     }
 
-    pub fn take_changes(&mut self) -> Vec<Record> {
-        self.state.take_changes()
+    pub fn policy(&self) -> &Policy {
+        &self.policy
     }
 
-    pub fn decide(&mut self, id: EventId, mut event: Arc<Event>, now: Moment, plugins: &mut impl Plugins) -> Effects {
-        if let Some(start) = self.state.follow_run(&event, now).filter(|_| event.started_at.is_none()) {
-            Arc::make_mut(&mut event).started_at = Some(start);
+    pub fn set_policy(&mut self, policy: Arc<Policy>, now: Moment) {
+        self.policy = policy;
+        self.review(now);
+    }
+
+    pub fn take(&mut self) -> (Effects, Vec<Record>) {
+        (std::mem::take(&mut self.effects), self.state.take_changes())
+    }
+
+    pub fn decide(&mut self, id: EventId, event: Arc<Event>, now: Moment, plugins: &mut dyn Plugins) {
+        Turn::new(&self.policy, &mut self.state, &mut self.effects, plugins, now).receive(id, event);
+    }
+
+    /// When [`advance`](Self::advance) next has something to do.
+    pub fn next_due(&self) -> Option<Moment> {
+        self.state.next_due()
+    }
+
+    /// Does all that has come due.
+    pub fn advance(&mut self, now: Moment, plugins: &mut dyn Plugins) {
+        Turn::new(&self.policy, &mut self.state, &mut self.effects, plugins, now).catch_up();
+    }
+
+    pub fn is_on(&self, switch: &Switch) -> bool {
+        self.switched(switch).map_or_else(|| self.policy.is_on(switch), |switched| switched.on)
+    }
+
+    pub fn switched(&self, switch: &Switch) -> Option<&Switched> {
+        self.state.switches.get(switch)
+    }
+
+    /// Those that someone has set.
+    pub fn switches(&self) -> impl Iterator<Item = (&Switch, &Switched)> {
+        self.state.switches.iter()
+    }
+
+    /// None gives the say back to the file.
+    pub fn set_switch(&mut self, switch: Switch, position: Option<Switched>) {
+        match position {
+            Some(position) => self.state.switches.put(switch, position),
+            None => drop(self.state.switches.remove(&switch)),
         }
-        let (ended, history) = if event.kind.is_ending() && !event.awaits_retry() {
-            let job = self.state.job_mut(&event);
-            (job.end_run(&event), job.history(true))
-        } else {
-            (None, self.state.job(&event).map(|job| job.history(false)).unwrap_or_default())
-        };
-
-        let mut hearing =
-            Hearing { policy: &self.policy, id, event: &event, ended, history, now, notifications: Vec::new() };
-        let decisions = self.policy.rules.covering(&event).map(|rule| hearing.decide(rule, plugins)).collect();
-        let notifications = hearing.notifications;
-
-        if event.kind.is_failure() && !notifications.is_empty() {
-            let job = self.state.job_mut(&event);
-            notifications.iter().for_each(|notification| job.note_told(&notification.rule, notification.not_before));
-        }
-        Effects { decisions, notifications }
-    }
-}
-
-/// One event before the rules.
-struct Hearing<'a> {
-    policy: &'a Policy,
-    id: EventId,
-    event: &'a Arc<Event>,
-    ended: Option<Trouble>,
-    history: History<'a>,
-    now: Moment,
-    notifications: Vec<Notification>,
-}
-
-impl Hearing<'_> {
-    fn decide(&mut self, rule: &Rule, plugins: &mut impl Plugins) -> Decision {
-        let mut notes = Vec::new();
-        let reason = self.pass_stages(rule, plugins, &mut notes).unwrap_or_else(|skipped| skipped);
-        Decision { rule: rule.name.clone(), reason, notes }
     }
 
-    fn pass_stages(
-        &mut self,
-        rule: &Rule,
-        plugins: &mut impl Plugins,
-        notes: &mut Vec<String>,
-    ) -> Result<Reason, Reason> {
-        let selected = select(rule, self.event, self.ended.as_ref())?;
-        let event = match selected {
-            Selected::AsReported => self.event.clone(),
-            _ => Arc::new(Event { kind: Kind::Recovered, ..Event::clone(self.event) }),
-        };
-        let zone = self.policy.jobs.zone(&event.job);
-        let subject =
-            Subject { id: self.id, event: &event, rule: &rule.name, history: self.history, zone, now: self.now };
+    pub fn silences(&self) -> impl Iterator<Item = (&SilenceId, &Silence)> {
+        self.state.silences.iter()
+    }
 
-        let Consent { not_before, unsure } = match selected {
-            Selected::AsOwedRecovery { after } => {
-                Consent { not_before: after.filter(|time| *time > self.now), unsure: false }
-            }
-            _ => ask(rule, &subject, plugins, notes)?,
-        };
+    pub fn add_silence(&mut self, silence: Silence, now: Moment) -> SilenceId {
+        let after_last = self.state.silences.iter().next_back().map_or(0, |(id, _)| id.0 + 1);
+        let id = SilenceId(after_last.max(u64::try_from(now.0).unwrap_or(0) << 10));
+        self.state.silences.put(id, silence);
+        id
+    }
 
-        for language in Language::ALL {
-            let targets = compose::targets(rule, language);
-            if targets.is_empty() {
-                continue;
-            }
-            let mut message = compose::message(rule, &subject, language, plugins, notes);
-            if unsure {
-                message.facts.insert(0, compose::unsure_mark(language));
-            }
-            let (event_id, rule, event, decided_at) = (self.id, rule.name.clone(), event.clone(), self.now);
-            self.notifications.push(Notification {
-                event_id,
-                rule,
-                event,
-                message,
-                language,
-                decided_at,
-                not_before,
-                targets,
+    pub fn end_silence(&mut self, id: SilenceId, now: Moment) -> Option<Silence> {
+        self.state.silences.remove(&id).inspect(|_| self.review(now))
+    }
+
+    /// Someone is on it: the job's present trouble escalates no further. Gives how many of the job's environments
+    /// and instances were in trouble.
+    pub fn acknowledge(&mut self, job: &str, env: Option<&str>, by: &str, now: Moment) -> usize {
+        let first = JobKey { job: job.to_owned(), ..JobKey::default() };
+        let mut keys = self.state.jobs.keys_from(&first, |key| key.job == job);
+        keys.retain(|key| {
+            (env.is_none() || key.env.as_deref() == env)
+                && self.state.jobs.get(key).is_some_and(|job| job.trouble.is_some())
+        });
+        for key in &keys {
+            let told_by = self.state.jobs.change(key, |job| {
+                let trouble = job.trouble.get_or_insert_default();
+                trouble.acknowledged = true;
+                trouble.told_by.keys().cloned().collect::<Vec<_>>()
             });
+            for rule in told_by.into_iter().flatten() {
+                if let Some(escalation) = self.state.escalations.remove(&(rule.clone(), key.clone())) {
+                    let decision =
+                        Decision { rule, at: now, reason: Reason::Acknowledged(by.to_owned()), notes: Vec::new() };
+                    self.effects.decisions.push((escalation.id, decision));
+                }
+            }
         }
+        keys.len()
+    }
 
-        Ok(match not_before {
-            Some(time) => Reason::NotBefore(time),
-            None if unsure => Reason::Unsure,
-            None if selected == Selected::AsReported => Reason::Matched,
-            None => Reason::Recovery,
-        })
+    /// What waits for a silence, a throttle, quiet hours or a step's time looks again, as those may have changed.
+    fn review(&mut self, now: Moment) {
+        let State { untold, escalations, .. } = &mut self.state;
+        for key in untold.keys_from(&Default::default(), |_| true) {
+            untold.change(&key, |untold| untold.due = untold.due.min(now));
+        }
+        for key in escalations.keys_from(&Default::default(), |_| true) {
+            escalations.change(&key, |escalation| escalation.due = escalation.due.min(now));
+        }
     }
 }

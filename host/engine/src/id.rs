@@ -35,3 +35,8 @@ id!(
     DeliveryId,
     "msg_"
 );
+id!(
+    /// Given out by the engine.
+    SilenceId,
+    "sil_"
+);

@@ -6,15 +6,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Event, EventId, Moment};
 
-/// One rule's message about one event.
+/// One rule's message about one event, or its digest of several.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Notification {
-    pub event_id: EventId,
+    /// One at least.
+    pub about: Vec<EventId>,
     pub rule: Arc<str>,
-    /// As the rule tells it: with the start time filled in, and as `recovered` where it is that.
+    /// As the rule tells it: with the start time filled in, and as `recovered` where it is that. A digest has an
+    /// event of its own, which lists the others.
     pub event: Arc<Event>,
     pub message: Message,
     pub language: Language,
+    /// The rule's own mail sender.
+    pub from: Option<Arc<str>>,
+    /// How many messages were held back before this one.
+    pub held_back: u32,
     pub decided_at: Moment,
     pub not_before: Option<Moment>,
     /// Each becomes a delivery. Those of one channel are adjacent.
@@ -36,6 +42,26 @@ pub enum Addressee {
 }
 
 impl Addressee {
+    /// True for the same room, or the same address in any letter case.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        match (self.address(), other.address()) {
+            (Some(one), Some(other)) => same_address(one, other),
+            (one, other) => one == other,
+        }
+    }
+
+    /// Adds the mentions that a room lacks.
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        if let (Self::Room { mentions, everyone }, Self::Room { mentions: more, everyone: all }) = (self, other) {
+            *everyone |= all;
+            for recipient in more {
+                if !mentions.iter().any(|known| known.is_same(recipient)) {
+                    mentions.push(recipient.clone());
+                }
+            }
+        }
+    }
+
     pub fn address(&self) -> Option<&str> {
         match self {
             Self::Room { .. } => None,
@@ -53,7 +79,24 @@ pub struct Recipient {
     pub id: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+impl Recipient {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        let shared = |one: &Option<String>, other: &Option<String>| {
+            one.as_ref().zip(other.as_ref()).is_some_and(|(a, b)| same_address(a, b))
+        };
+        // Two people can share a team's mailbox and still be mentioned apart.
+        if self.id.is_some() && other.id.is_some() {
+            return self.id == other.id;
+        }
+        shared(&self.email, &other.email) || shared(&self.phone, &other.phone) || self == other
+    }
+}
+
+fn same_address(one: &str, other: &str) -> bool {
+    one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Language {
     #[default]
     English,
@@ -62,6 +105,10 @@ pub enum Language {
 
 impl Language {
     pub const ALL: [Self; 2] = [Self::English, Self::Chinese];
+
+    pub(crate) fn pick<T>(self, english: T, chinese: T) -> T {
+        if self == Self::Chinese { chinese } else { english }
+    }
 
     pub fn tag(self) -> &'static str {
         match self {

@@ -2,11 +2,13 @@
 
 use foldhash::HashMap;
 use globset::{GlobBuilder, GlobMatcher};
+use serde::{Deserialize, Serialize};
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// A name or a glob. A name that looks like a glob, such as `load[0]`, also matches itself.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Pattern {
     text: String,
     shape: Shape,
@@ -46,6 +48,11 @@ impl Pattern {
         }
     }
 
+    /// An empty list allows everything. Any other needs a name that one of its patterns matches.
+    pub(crate) fn allow(patterns: &[Self], name: Option<&str>) -> bool {
+        patterns.is_empty() || name.is_some_and(|name| patterns.iter().any(|pattern| pattern.matches(name)))
+    }
+
     /// True when it has no wildcard.
     pub fn is_name(&self) -> bool {
         matches!(self.shape, Shape::Name)
@@ -59,6 +66,26 @@ impl Pattern {
     /// What every match starts with.
     fn prefix(&self) -> &str {
         self.text.split(WILDCARDS).next().unwrap_or_default()
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = PatternError;
+
+    fn try_from(text: String) -> Result<Self, PatternError> {
+        Self::new(&text)
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.text
     }
 }
 

@@ -1,5 +1,7 @@
 //! What the engine asks of conditions and templates. The driver runs them.
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
 
 use crate::{Event, EventId, History, Language, Message, Moment};
@@ -20,7 +22,7 @@ pub trait Plugins {
         &mut self,
         template: Option<TemplateId>,
         subject: &Subject<'_>,
-        language: Language,
+        brief: &Brief<'_>,
     ) -> Result<Message, Fault>;
 }
 
@@ -30,9 +32,18 @@ pub struct Subject<'a> {
     pub id: EventId,
     pub event: &'a Event,
     pub rule: &'a str,
-    pub history: History<'a>,
+    pub history: &'a History,
     pub zone: &'a TimeZone,
     pub now: Moment,
+}
+
+/// What a template is to write about, beyond the event.
+#[derive(Debug, Clone, Copy)]
+pub struct Brief<'a> {
+    pub language: Language,
+    /// A workflow's failed tasks.
+    pub related: &'a [Arc<Event>],
+    pub held_back: u32,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -1,4 +1,7 @@
-//! Bounding text that came from outside.
+//! Small helpers for text that people read.
+
+use std::fmt::Display;
+use std::time::Duration;
 
 /// Shortens `text` to at most `limit` bytes, and says so. Both ends stay, since a stack trace may have its cause
 /// at either.
@@ -23,6 +26,11 @@ pub fn snippet(text: &str, limit: usize) -> String {
         line.push('…');
     }
     line
+}
+
+/// Such as "1h 30m".
+pub(crate) fn span(duration: Duration) -> impl Display {
+    humantime::format_duration(duration)
 }
 
 #[cfg(test)]

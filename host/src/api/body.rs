@@ -7,7 +7,10 @@ use axum::body::{Body, HttpBody};
 use axum::http::{HeaderMap, StatusCode, header};
 use http_body_util::BodyExt;
 
+use serde::de::DeserializeOwned;
+
 use super::Problem;
+use crate::text;
 
 const LIMIT_BYTES: usize = 8 << 20;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -80,4 +83,12 @@ impl Received {
         read.map_err(|error| Problem::bad_request(format!("the body is not valid gzip: {error}")))?;
         if plain.len() > LIMIT_BYTES { Err(too_large()) } else { Ok(plain) }
     }
+}
+
+/// For the small bodies of the routes that do not take events. None at all is `{}`.
+pub(super) fn read_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+    let text = text::decode(body).ok_or_else(|| Problem::bad_request(text::NOT_TEXT))?;
+    let mut json = serde_json::Deserializer::from_str(if text.trim().is_empty() { "{}" } else { &text });
+    serde_path_to_error::deserialize(&mut json)
+        .map_err(|error| Problem::bad_request(format!("the body is not valid: {error}")))
 }

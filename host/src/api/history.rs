@@ -9,8 +9,9 @@ use runbell_store::{Page, Reader};
 use serde::Deserialize;
 
 use super::views::{DeliveryView, EventView, List};
-use super::{Api, Problem, Shared, blocking};
+use super::{Answer, Problem, Shared, authorize, blocking};
 use crate::access::Scope;
+use crate::live::Live;
 
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1000;
@@ -32,12 +33,8 @@ pub(super) struct DeliveryFilter {
     limit: Option<usize>,
 }
 
-pub(super) async fn event(
-    State(api): Shared,
-    headers: HeaderMap,
-    Path(id): Path<String>,
-) -> Result<Json<EventView>, Problem> {
-    read(&api, &headers, move |store| {
+pub(super) async fn event(State(live): Shared, headers: HeaderMap, Path(id): Path<String>) -> Answer<EventView> {
+    read(&live, &headers, move |store| {
         let stored = EventId::parse(&id).map(|id| store.event(id)).transpose()?.flatten();
         Ok(EventView::new(stored.ok_or_else(|| not_found("event"))?, store)?)
     })
@@ -45,11 +42,11 @@ pub(super) async fn event(
 }
 
 pub(super) async fn events(
-    State(api): Shared,
+    State(live): Shared,
     headers: HeaderMap,
     filter: Result<Query<EventFilter>, QueryRejection>,
-) -> Result<Json<List<EventView>>, Problem> {
-    read(&api, &headers, move |store| {
+) -> Answer<List<EventView>> {
+    read(&live, &headers, move |store| {
         let Query(filter) = filter.map_err(|error| Problem::bad_request(error.body_text()))?;
         let page = page(&filter.cursor, filter.limit, EventId::parse)?;
         let found = store.events(given(&filter.job), page)?;
@@ -58,12 +55,8 @@ pub(super) async fn events(
     .await
 }
 
-pub(super) async fn delivery(
-    State(api): Shared,
-    headers: HeaderMap,
-    Path(id): Path<String>,
-) -> Result<Json<DeliveryView>, Problem> {
-    read(&api, &headers, move |store| {
+pub(super) async fn delivery(State(live): Shared, headers: HeaderMap, Path(id): Path<String>) -> Answer<DeliveryView> {
+    read(&live, &headers, move |store| {
         let found = DeliveryId::parse(&id).map(|id| store.delivery(id)).transpose()?.flatten();
         found.map(DeliveryView::from).ok_or_else(|| not_found("delivery"))
     })
@@ -71,11 +64,11 @@ pub(super) async fn delivery(
 }
 
 pub(super) async fn deliveries(
-    State(api): Shared,
+    State(live): Shared,
     headers: HeaderMap,
     filter: Result<Query<DeliveryFilter>, QueryRejection>,
-) -> Result<Json<List<DeliveryView>>, Problem> {
-    read(&api, &headers, move |store| {
+) -> Answer<List<DeliveryView>> {
+    read(&live, &headers, move |store| {
         let Query(filter) = filter.map_err(|error| Problem::bad_request(error.body_text()))?;
         let state = given(&filter.state).map(|state| serde_json::from_value(state.to_lowercase().into())).transpose();
         let state = state.map_err(|_| Problem::bad_request("`state` must be pending, sent or failed"))?;
@@ -87,12 +80,12 @@ pub(super) async fn deliveries(
 }
 
 async fn read<T: Send + 'static>(
-    api: &Api,
+    live: &Live,
     headers: &HeaderMap,
     query: impl FnOnce(&dyn Reader) -> Result<T, Problem> + Send + 'static,
-) -> Result<Json<T>, Problem> {
-    api.authorize(headers, Scope::Read)?;
-    let store = api.pipeline.reader()?;
+) -> Answer<T> {
+    authorize(&live.front(), headers, Scope::Read)?;
+    let store = live.pipeline.reader()?;
     blocking(move || query(&*store).map(Json)).await
 }
 

@@ -1,7 +1,6 @@
 //! The routes that take events. One bad item refuses the whole request, so a sender can always send it again.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, Request, State};
@@ -13,9 +12,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::body::Unread;
-use super::{Api, Problem, Shared, blocking};
+use super::{Answer, Problem, Shared, authorize, blocking};
 use crate::access::{Scope, Token};
-use crate::plugins::Source;
+use crate::live::Live;
+
 use crate::{clock, text};
 
 #[derive(Serialize)]
@@ -31,29 +31,30 @@ struct Stamp {
     idempotency_key: Option<String>,
 }
 
-pub(super) async fn events(State(api): Shared, request: Request) -> Result<Json<Receipt>, Problem> {
+pub(super) async fn events(State(live): Shared, request: Request) -> Answer<Receipt> {
     let (head, body) = request.into_parts();
     let body = Unread(body);
-    let stamp = Stamp::new(Some(api.authorize(&head.headers, Scope::Send)?), &head.headers);
+    let front = live.front();
+    let stamp = Stamp::new(Some(authorize(&front, &head.headers, Scope::Send)?), &head.headers);
     let body = body.read(&head.headers).await?;
-    let (is_small, policy) = (body.is_small(), api.policy.clone());
+    let is_small = body.is_small();
     let parse = move || {
         let bytes = body.unzipped()?;
         let text = text::decode(&bytes)
             .ok_or_else(|| Problem::bad_request(format!("the body cannot be read: {}", text::NOT_TEXT)))?;
-        Ok(stamp.settle(read_events(&text)?, &policy.jobs)?)
+        Ok(stamp.settle(read_events(&text, MAX_EVENTS)?, &front.policy.jobs)?)
     };
     let events = if is_small { parse() } else { blocking(parse).await }?;
-    admit(&api, events).await
+    admit(&live, events).await
 }
 
-pub(super) async fn lineage(State(api): Shared, request: Request) -> Result<Json<Receipt>, Problem> {
-    through_source(&api, Some(&api.sources.lineage), request).await
+pub(super) async fn lineage(State(live): Shared, request: Request) -> Answer<Receipt> {
+    through_source(&live, None, request).await
 }
 
 /// OpenLineage's batch route wants a `status` and a `summary` in a 200.
-pub(super) async fn lineage_batch(api: Shared, request: Request) -> Result<Json<Value>, Problem> {
-    let Json(receipt) = lineage(api, request).await?;
+pub(super) async fn lineage_batch(live: Shared, request: Request) -> Answer<Value> {
+    let Json(receipt) = lineage(live, request).await?;
     let count = receipt.ids.len();
     let mut answer = json!(receipt);
     answer["status"] = "success".into();
@@ -62,24 +63,23 @@ pub(super) async fn lineage_batch(api: Shared, request: Request) -> Result<Json<
     Ok(Json(answer))
 }
 
-pub(super) async fn source(
-    State(api): Shared,
-    Path(name): Path<String>,
-    request: Request,
-) -> Result<Json<Receipt>, Problem> {
-    through_source(&api, api.sources.configured.get(&name), request).await
+pub(super) async fn source(State(live): Shared, Path(name): Path<String>, request: Request) -> Answer<Receipt> {
+    through_source(&live, Some(&name), request).await
 }
 
-async fn through_source(api: &Api, source: Option<&Arc<Source>>, request: Request) -> Result<Json<Receipt>, Problem> {
+/// Without a name, OpenLineage.
+async fn through_source(live: &Live, name: Option<&str>, request: Request) -> Answer<Receipt> {
     let (head, body) = request.into_parts();
     let body = Unread(body);
-    let token = match api.authorize(&head.headers, Scope::Send) {
+    let front = live.front();
+    let source = name.map_or(Some(&front.sources.lineage), |name| front.sources.configured.get(name));
+    let token = match authorize(&front, &head.headers, Scope::Send) {
         Err(_) if source.is_some_and(|source| source.authenticates) => None,
         checked => Some(checked?),
     };
     let source =
         source.cloned().ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, "no source of that name is configured"))?;
-    let (stamp, policy, has_token) = (Stamp::new(token, &head.headers), api.policy.clone(), token.is_some());
+    let (stamp, policy, has_token) = (Stamp::new(token, &head.headers), front.policy.clone(), token.is_some());
     let body = body.read(&head.headers).await?;
     let turn = source.turns.clone().acquire_owned().await.map_err(Problem::internal)?;
     let events = blocking(move || {
@@ -113,7 +113,7 @@ async fn through_source(api: &Api, source: Option<&Arc<Source>>, request: Reques
             Err(fault) => Err(Problem::internal(format!("the source plugin failed: {}", hide(&fault.to_string())))),
         }
     });
-    admit(api, events.await?).await
+    admit(live, events.await?).await
 }
 
 impl Stamp {
@@ -140,8 +140,8 @@ impl Stamp {
     }
 }
 
-async fn admit(api: &Api, events: Vec<Event>) -> Result<Json<Receipt>, Problem> {
-    let admissions = api.pipeline.submit(events).await?;
+async fn admit(live: &Live, events: Vec<Event>) -> Answer<Receipt> {
+    let admissions = live.pipeline.submit(events).await?;
     let duplicates = admissions.iter().filter(|admission| admission.duplicate).count();
     let ids = admissions.iter().map(|admission| admission.id.to_string()).collect();
     Ok(Json(Receipt { accepted: admissions.len() - duplicates, duplicates, ids }))

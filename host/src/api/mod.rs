@@ -5,6 +5,9 @@ mod body;
 mod history;
 mod intake;
 mod problem;
+mod rules;
+mod silences;
+mod switches;
 mod views;
 
 use std::sync::Arc;
@@ -12,45 +15,49 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
-use runbell_engine::Policy;
+use axum::middleware::map_response;
+use axum::routing::{delete, get, post, put};
 
+use self::auth::authorize;
 use self::problem::Problem;
-use crate::access::Tokens;
-use crate::pipeline::Pipeline;
-use crate::plugins::Sources;
+use crate::live::Live;
 
-pub struct Api {
-    pub tokens: Tokens,
-    pub policy: Arc<Policy>,
-    pub sources: Sources,
-    pub pipeline: Pipeline,
-}
+type Shared = State<Arc<Live>>;
+type Answer<T = serde_json::Value> = Result<axum::Json<T>, Problem>;
 
-type Shared = State<Arc<Api>>;
-
-pub fn routes(api: Arc<Api>) -> Router {
+pub fn routes(live: Arc<Live>) -> Router {
+    let switch = put(switches::set_switch).delete(switches::reset_switch);
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
-        .route("/api/v1/events", post(intake::events).get(history::events))
         .route("/api/v1/events/{id}", get(history::event))
         .route("/api/v1/lineage", post(intake::lineage))
         .route("/api/v1/lineage/batch", post(intake::lineage_batch))
         .route("/api/v1/sources/{name}", post(intake::source))
         .route("/api/v1/deliveries", get(history::deliveries))
         .route("/api/v1/deliveries/{id}", get(history::delivery))
+        .route("/api/v1/silences", post(silences::add_silence).get(silences::silences))
+        .route("/api/v1/silences/{id}", delete(silences::end_silence))
+        .route("/api/v1/jobs/{job}/ack", post(silences::acknowledge))
+        .route("/api/v1/switches", get(switches::switches))
+        .route("/api/v1/switches/{scope}", switch.clone())
+        .route("/api/v1/switches/{scope}/{name}", switch)
+        .route("/api/v1/rules", get(rules::rules))
+        .route("/api/v1/reload", post(rules::reload))
+        .layer(map_response(problem::for_rejection))
+        // It has no extractor that can refuse, so the busiest route is spared that layer.
+        .route("/api/v1/events", post(intake::events).get(history::events))
         .fallback(async || {
             Problem::new(StatusCode::NOT_FOUND, "there is no such route; events go to POST /api/v1/events")
         })
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route does not take that method")
         })
-        .with_state(api)
+        .with_state(live)
 }
 
-async fn ready(State(api): Shared) -> Result<&'static str, Problem> {
-    api.pipeline.reader()?;
+async fn ready(State(live): Shared) -> Result<&'static str, Problem> {
+    live.pipeline.reader()?;
     Ok("ready\n")
 }
 

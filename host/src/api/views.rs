@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use runbell_engine::{Decision, Event, Outcome};
+use runbell_engine::{Decision, Event};
 use runbell_store::{Attempt, Delivery, Fate, Reader, State, StoredEvent};
 use serde::{Serialize, Serializer};
 
@@ -26,9 +26,10 @@ pub(super) struct EventView {
 #[derive(Serialize)]
 struct DecisionView {
     rule: Arc<str>,
-    outcome: Outcome,
+    outcome: &'static str,
     reason: String,
     code: &'static str,
+    time: String,
 }
 
 #[derive(Serialize)]
@@ -79,9 +80,10 @@ impl EventView {
 impl From<Decision> for DecisionView {
     fn from(decision: Decision) -> Self {
         Self {
-            outcome: decision.reason.outcome(),
+            outcome: decision.reason.outcome().name(),
             reason: decision.to_string(),
             code: decision.reason.code(),
+            time: decision.at.to_string(),
             rule: decision.rule,
         }
     }
@@ -101,7 +103,7 @@ impl From<Delivery> for DeliveryView {
             channel: target.channel.clone(),
             recipient: target.addressee.address().map(str::to_owned),
             state: delivery.state,
-            event: notification.event_id.to_string(),
+            event: notification.about[0].to_string(),
             job: notification.event.job.clone(),
             rule: notification.rule.clone(),
             title: notification.message.title.clone(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::http::Method;
 use clap::Args;
 use runbell_delivery::transport::{http_client, root_cause};
-use runbell_engine::text::snippet;
+
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
@@ -20,13 +20,13 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 #[command(next_help_heading = "Reaching the host")]
 pub(super) struct Connection {
     /// The host's address [default: from the configuration]
-    #[arg(long, env = "RUNBELL_URL", hide_env_values = true)]
+    #[arg(long, env = "RUNBELL_URL", hide_env_values = true, global = true)]
     url: Option<String>,
     /// A token [default: from the configuration, or the host's admin token file]
-    #[arg(long, env = "RUNBELL_TOKEN", hide_env_values = true)]
+    #[arg(long, env = "RUNBELL_TOKEN", hide_env_values = true, global = true)]
     token: Option<String>,
     #[command(flatten)]
-    config: ConfigFile,
+    pub config: ConfigFile,
 }
 
 pub(super) struct Client {
@@ -35,10 +35,11 @@ pub(super) struct Client {
 }
 
 impl Connection {
-    pub fn open(self, scope: Scope) -> Result<Client> {
-        let given =
-            |value: Option<String>| value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-        let (url, token, path) = (given(self.url), given(self.token), &self.config.path);
+    pub fn open(&self, scope: Scope) -> Result<Client> {
+        let given = |value: &Option<String>| {
+            value.as_ref().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+        };
+        let (url, token, path) = (given(&self.url), given(&self.token), &self.config.path);
         let local =
             if url.is_some() && token.is_some() || !path.exists() { None } else { Some(config::load_access(path)?) };
 
@@ -64,6 +65,19 @@ impl Connection {
     }
 }
 
+/// For one segment of a route, or one value of a query.
+pub(super) fn escaped(text: &str) -> impl std::fmt::Display {
+    percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC)
+}
+
+/// Who is making a change.
+#[derive(Args)]
+pub(super) struct Author {
+    /// Your name, for the record. A token that belongs to a user gives that user's
+    #[arg(long = "author", value_name = "NAME", env = "USER", id = "author")]
+    pub name: Option<String>,
+}
+
 pub(super) fn local_url(mut address: SocketAddr) -> String {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
@@ -84,6 +98,10 @@ impl Client {
         self.call(Method::GET, route, Vec::new()).await
     }
 
+    pub async fn send(&self, method: Method, route: &str, body: &Value) -> Result<Value> {
+        self.call(method, route, body.to_string().into()).await
+    }
+
     /// `route` is what follows `/api/v1/`.
     pub async fn call(&self, method: Method, route: &str, body: Vec<u8>) -> Result<Value> {
         let origin = self.base.origin().ascii_serialization();
@@ -99,9 +117,7 @@ impl Client {
         let status = response.status();
         match serde_json::from_slice::<Value>(&response.bytes().await.map_err(unreachable)?) {
             Ok(answer) if status.is_success() => Ok(answer),
-            Ok(problem) => {
-                Err(format!("{status}: {}", snippet(problem["detail"].as_str().unwrap_or_default(), 1000)).into())
-            }
+            Ok(problem) => Err(format!("{status}: {}", problem["detail"].as_str().unwrap_or_default()).into()),
             Err(_) => Err(format!("what answers at {origin} ({status}) is not Runbell's API").into()),
         }
     }

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::client::{Client, local_url};
 use super::logging::Logging;
+use super::report::{decision, items, text};
 use super::{Result, block_on, say};
 use crate::config::{Config, Server};
 use crate::host::{Host, stop_signal};
@@ -46,7 +47,7 @@ impl Demo {
 
         block_on(async {
             let stop = stop_signal()?;
-            let host = Host::start(config).await?;
+            let host = Host::start(path, config).await?;
             let token = access::read_admin_token(&data_dir).map_err(cannot_write)?.secret;
             let url = local_url(host.address);
             let client = Client::new(&url, token.clone())?;
@@ -101,14 +102,7 @@ async fn show_outcome(client: &Client, id: &str) -> Result {
         }
         tokio::time::sleep(Duration::from_millis(10)).await;
     };
-    for decision in items(&outcome["decisions"]) {
-        say(format!(
-            "  rule {}: {}, since {}",
-            text(&decision["rule"]),
-            text(&decision["outcome"]),
-            text(&decision["reason"])
-        ));
-    }
+    items(&outcome["decisions"]).for_each(|made| say(format!("  {}", decision(made))));
     for delivery in items(&outcome["deliveries"]) {
         if let Some(request) = delivery["attempts"][0]["request"].as_str() {
             let (head, body) = request.split_once("\n\n").unwrap_or_default();
@@ -148,12 +142,4 @@ async fn watch(client: &Client, mut last: String) -> Result {
             show_outcome(client, &last).await?;
         }
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> std::slice::Iter<'_, Value> {
-    value.as_array().map(|items| items.iter()).unwrap_or_default()
 }

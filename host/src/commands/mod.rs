@@ -1,12 +1,21 @@
 //! The command line. Exit status is 0 for success, 1 for a failure and 2 for wrong usage.
 
+mod ack;
 mod check;
 mod client;
 mod demo;
 mod init;
+mod input;
 mod logging;
+mod reload;
+mod report;
 mod send;
 mod serve;
+mod silence;
+mod simulate;
+mod switch;
+mod test;
+mod why;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -37,12 +46,33 @@ enum Command {
     Check(check::Check),
     /// Report an event to a running host
     Send(Box<send::Send>),
+    /// Say what each rule did with an event, or with a job's latest, and why
+    Why(why::Why),
+    /// Hold back messages for a while, or list or end such silences
+    Silence(Box<silence::Silence>),
+    /// Say that someone is on a failing job, which ends its escalation
+    Ack(ack::Ack),
+    /// Switch notifications, delivery, an environment, a job or a rule off or on
+    Switch(switch::Switch),
+    /// Have a running host read its configuration again
+    Reload(reload::Reload),
+    /// Show what a configuration would send for a file of events, or for a host's history
+    Simulate(simulate::Simulate),
+    /// Run scenario files: events in, expected messages out
+    Test(test::Test),
 }
 
 #[derive(Args)]
 struct ConfigFile {
     /// The configuration file
-    #[arg(long = "config", short = 'c', value_name = "FILE", env = "RUNBELL_CONFIG", default_value = "runbell.toml")]
+    #[arg(
+        long = "config",
+        short = 'c',
+        value_name = "FILE",
+        env = "RUNBELL_CONFIG",
+        default_value = "runbell.toml",
+        global = true
+    )]
     path: PathBuf,
 }
 
@@ -74,6 +104,13 @@ pub fn run() -> ExitCode {
         Command::Init(init) => init.run(),
         Command::Check(check) => check.run(),
         Command::Send(send) => send.run(),
+        Command::Why(why) => why.run(),
+        Command::Silence(silence) => silence.run(),
+        Command::Ack(ack) => ack.run(),
+        Command::Switch(switch) => switch.run(),
+        Command::Reload(reload) => reload.run(),
+        Command::Simulate(simulate) => simulate.run(),
+        Command::Test(test) => test.run(),
     };
     match done {
         Ok(()) => return ExitCode::SUCCESS,

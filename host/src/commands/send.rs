@@ -1,5 +1,4 @@
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use axum::http::Method;
 use clap::Args;
@@ -62,24 +61,16 @@ struct Fields {
     #[serde(rename = "url")]
     link: Option<String>,
     /// A label; give it once for each
-    #[arg(long = "label", value_name = "NAME=VALUE", value_parser = label)]
-    #[serde(serialize_with = "as_map")]
+    #[arg(long = "label", value_name = "NAME=VALUE", value_parser = super::input::label)]
+    #[serde(serialize_with = "super::input::as_map")]
     labels: Vec<(String, String)>,
-}
-
-fn label(text: &str) -> std::result::Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
-}
-
-fn as_map<S: serde::Serializer>(labels: &[(String, String)], serializer: S) -> std::result::Result<S::Ok, S::Error> {
-    serializer.collect_map(labels.iter().cloned())
 }
 
 impl Send {
     pub fn run(self) -> Result {
         let client = self.connection.open(Scope::Send)?;
         let body = match &self.file {
-            Some(path) => read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?,
+            Some(path) => super::input::read(path)?,
             None => serde_json::json!(self.event).to_string().into(),
         };
         let receipt = block_on(client.call(Method::POST, "events", body))?;
@@ -96,12 +87,4 @@ impl Send {
         }
         Ok(())
     }
-}
-
-fn read(path: &Path) -> std::io::Result<Vec<u8>> {
-    if path != Path::new("-") {
-        return std::fs::read(path);
-    }
-    let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
 }

@@ -35,7 +35,7 @@ impl Serve {
         let config = Config::load(&self.config.path)?;
         block_on(async {
             let stop = stop_signal()?;
-            let host = Host::start(config).await?;
+            let host = Host::start(self.config.path.clone(), config).await?;
             stop.await;
             Ok(host.stop().await?)
         })

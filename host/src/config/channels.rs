@@ -7,7 +7,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use runbell_delivery::transport::{Endpoint, Transport};
 use runbell_delivery::{Rate, Schedule, Secrets};
-use runbell_engine::{Audience, Language};
+use runbell_engine::Language;
+use runbell_engine::policy::{self, Audience};
 use runbell_sandbox::Runner;
 
 use super::read::{Complaint, Node, Table, values};
@@ -20,7 +21,7 @@ const HTTP_REQUESTS: usize = 64;
 const MAIL_CONNECTIONS: usize = 3;
 
 pub(super) struct Channel {
-    pub deciding: runbell_engine::Channel,
+    pub deciding: policy::Channel,
     pub delivery: runbell_delivery::Channel,
 }
 
@@ -37,6 +38,21 @@ pub(super) fn read(
         .into_iter()
         .map(|(name, table)| (name.to_owned(), channel(name, table, catalog, language, voice.clone())))
         .collect()
+}
+
+/// For each channel that posts to the same address as another, the first of them.
+pub(super) fn twins(channels: &Channels) -> BTreeMap<Arc<str>, Arc<str>> {
+    let (mut firsts, mut twins) = (BTreeMap::new(), BTreeMap::new());
+    for Channel { deciding, delivery } in channels.values().flatten().filter(|channel| !channel.delivery.dry_run) {
+        // A plugin's own settings may pick a room behind one address, as a bot's chat id does.
+        if let Transport::Http(endpoint) = &delivery.transport
+            && FORMATTERS.contains(&&*deciding.service)
+        {
+            let first = firsts.entry((&deciding.service, endpoint.url())).or_insert(&deciding.name);
+            twins.extend((**first != deciding.name).then(|| (deciding.name.clone(), (*first).clone())));
+        }
+    }
+    twins
 }
 
 fn channel(
@@ -79,12 +95,13 @@ fn channel(
         .iter()
         .map(|pace| Rate { count: pace.count as usize, period: Duration::from_millis(pace.period_ms) });
     let rates = own_rates.unwrap_or_else(|| service_rates.collect());
+    let service = runner.plugin_name().into();
     let original = Mutex::new(runner.fork());
     let formatter =
         Box::new(move || Box::new(ChannelFormatter { runner: original.lock().fork(), id, voice: voice.clone() }) as _);
     let name: Arc<str> = name.into();
     Some(Channel {
-        deciding: runbell_engine::Channel { name: name.clone(), audience, language },
+        deciding: policy::Channel { name: name.clone(), service, audience, language },
         delivery: runbell_delivery::Channel {
             name,
             formatter,
@@ -99,6 +116,14 @@ fn channel(
 }
 
 fn endpoint(node: &Node<'_>, timeout: Duration, secrets: &mut Secrets) -> Option<Transport> {
+    let is_another = |part: &str| part.starts_with("http://") || part.starts_with("https://");
+    if node.is_list() || node.text()?.trim().split([',', ';', '|', ' ', '\n', '，']).skip(1).any(is_another) {
+        node.complain(Complaint::new(
+            "takes one address, not several",
+            "give each its own channel, and name them all in the rule's `channels`",
+        ));
+        return None;
+    }
     let endpoint =
         node.parse(|text| Endpoint::new(text, timeout).map_err(|cause| format!("is not a web address: {cause}")))?;
     secrets.add_url(endpoint.url());

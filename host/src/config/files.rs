@@ -2,13 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use super::read::{Document, Node, Problems, Table};
+use super::read::{Document, Node, Problems, Table, Variables};
 
-pub(super) struct Files(Vec<Document>);
+#[derive(Default)]
+pub struct Files(Vec<Document>);
 
 impl Files {
-    pub fn read(path: &Path) -> Result<Self, Problems> {
-        let main = Document::read(path)?;
+    pub fn read(path: &Path, variables: &Variables) -> Result<Self, Problems> {
+        let read = |path: &Path| {
+            Document::read(path).map(|mut document| {
+                document.variables.clone_from(variables);
+                document
+            })
+        };
+        let main = read(path)?;
         let mut paths: Vec<_> =
             main.root().get("include").iter().flat_map(Node::items).flat_map(|node| included(&node)).collect();
         let mut seen = vec![path.canonicalize().ok()];
@@ -19,7 +26,7 @@ impl Files {
 
         let (mut documents, mut unreadable) = (vec![main], Problems::default());
         for path in paths {
-            match Document::read(&path) {
+            match read(&path) {
                 Ok(document) => documents.push(document),
                 Err(problems) => unreadable.0.extend(problems.0),
             }
@@ -27,11 +34,13 @@ impl Files {
         if unreadable.0.is_empty() { Ok(Self(documents)) } else { Err(unreadable) }
     }
 
-    pub fn sections(&self) -> Sections<'_> {
-        let mut roots: Vec<_> = self.0.iter().map(Document::root).collect();
-        roots[0].get("include");
-        for nested in roots[1..].iter_mut().filter_map(|root| root.get("include")) {
-            nested.complain("is allowed only in the main file");
+    /// `more` are tables from elsewhere that count as included files.
+    pub(super) fn sections<'a>(&'a self, more: Vec<Table<'a>>) -> Sections<'a> {
+        let mut roots: Vec<_> = self.0.iter().map(Document::root).chain(more).collect();
+        for (place, root) in roots.iter_mut().enumerate() {
+            if let Some(nested) = root.get("include").filter(|_| place > 0 || self.0.is_empty()) {
+                nested.complain("is allowed only in the main file");
+            }
         }
         Sections(roots)
     }
@@ -40,11 +49,6 @@ impl Files {
     pub fn check(&self) -> Result<(), Problems> {
         let problems: Vec<_> = self.0.iter().flat_map(Document::problems).collect();
         if problems.is_empty() { Ok(()) } else { Err(Problems(problems)) }
-    }
-
-    /// For a fault that is not in the text.
-    pub fn fatal(&self, cause: impl ToString) -> Problems {
-        Problems::in_file(self.0[0].path(), cause.to_string())
     }
 }
 
@@ -94,6 +98,11 @@ impl<'a> Sections<'a> {
     /// Sections such as `[[rules]]`.
     pub fn listed(&mut self, key: &'static str) -> Vec<Table<'a>> {
         self.each(key).iter().flat_map(Node::items).filter_map(|node| node.table()).collect()
+    }
+
+    /// For a fault that is not in the text.
+    pub fn complain(&self, cause: impl ToString) {
+        self.0[0].complain(cause.to_string());
     }
 
     pub fn finish(self) {

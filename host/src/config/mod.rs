@@ -8,23 +8,29 @@ mod notifications;
 mod plugins;
 pub mod read;
 mod recipients;
+mod routes;
 mod rules;
 mod server;
 mod settings;
 mod sources;
 mod tokens;
+mod users;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use runbell_delivery::Channel;
-use runbell_engine::{Policy, RuleBook};
+use runbell_engine::policy::{Policy, RuleBook};
 
-use self::files::Files;
+pub use self::files::Files;
+use self::notifications::Notifications;
 pub use self::read::Problems;
+use self::read::{Table, Variables};
+use self::routes::Routes;
 pub use self::server::Server;
+pub use self::settings::json;
 use crate::access::Token;
-use crate::plugins::{RulePlugins, Sources, Voice};
+use crate::plugins::{Catalog, RulePlugins, Sources, Voice};
 
 pub struct Config {
     pub server: Server,
@@ -33,49 +39,53 @@ pub struct Config {
     pub rule_plugins: RulePlugins,
     pub channels: Vec<Arc<Channel>>,
     pub sources: Sources,
+    pub catalog: Catalog,
 }
 
 impl Config {
     /// Blocks while plugins compile. Contacts nothing, and writes only to the compile cache.
     pub fn load(path: &Path) -> Result<Self, Problems> {
-        let files = Files::read(path)?;
-        let mut sections = files.sections();
-        let server = server::read(sections.single("server"));
-        let notifications = notifications::read(sections.single("notifications"));
-        let tokens = tokens::read(sections.named("tokens"));
-        let jobs = Arc::new(jobs::read(sections.named("jobs"), server.timezone.clone()));
-        let mut catalog = plugins::read(sections.named("plugins"), &server).map_err(|error| files.fatal(error))?;
+        let files = Files::read(path, &Variables::new())?;
+        let config = Self::assemble(&files, Vec::new());
+        files.check()?;
+        config.ok_or_else(Problems::default)
+    }
 
-        let voice = Arc::new(Voice {
-            app_name: notifications.app_name,
-            subject_prefix: notifications.subject_prefix,
-            jobs: jobs.clone(),
-        });
-        let channels = channels::read(sections.named("channels"), &mut catalog, notifications.language, &voice);
+    /// Whatever it gives is of use only if no document has a problem afterwards. It needs a file or a table.
+    pub fn assemble<'a>(files: &'a Files, more: Vec<Table<'a>>) -> Option<Self> {
+        let mut sections = files.sections(more);
+        let server = server::read(sections.single("server"));
+        let notifications = notifications::read(sections.single("notifications"), sections.named("environments"));
+        let people = users::read(sections.named("users"));
+        let tokens = tokens::read(sections.named("tokens"), Some(&people));
+        let jobs = Arc::new(jobs::read(sections.named("jobs"), &people, server.timezone.clone()));
+        let mut catalog =
+            plugins::read(sections.named("plugins"), &server).map_err(|error| sections.complain(error)).ok()?;
+
+        let Notifications { app_name, subject_prefix, language, switched_off } = notifications;
+        let voice = Arc::new(Voice { app_name, subject_prefix, jobs: jobs.clone() });
+        let channels = channels::read(sections.named("channels"), &mut catalog, language, &voice);
+        let routes = Routes { channels: &channels, people: &people };
+        let admin = routes.admin(sections.single("admin"));
         let mut rule_plugins = RulePlugins { external_url: server.external_url.clone(), ..RulePlugins::default() };
-        let rules = rules::read(sections.listed("rules"), &channels, &mut catalog, &mut rule_plugins);
-        let sources = sources::read(sections.named("sources"), &mut catalog).map_err(|error| files.fatal(error))?;
+        let rules = rules::read(sections.listed("rules"), routes, &server.timezone, &mut catalog, &mut rule_plugins);
+        let sources =
+            sources::read(sections.named("sources"), &mut catalog).map_err(|error| sections.complain(error)).ok()?;
         sections.finish();
 
-        files.check()?;
+        let twin_channels = channels::twins(&channels);
+        let policy = Policy { rules: RuleBook::new(rules), jobs, people, admin, switched_off, twin_channels }.into();
         let channels = channels.into_values().flatten().map(|channel| channel.delivery.into()).collect();
-        Ok(Self {
-            server,
-            tokens,
-            policy: Policy { rules: RuleBook::new(rules), jobs }.into(),
-            rule_plugins,
-            channels,
-            sources,
-        })
+        Some(Self { server, tokens, policy, rule_plugins, channels, sources, catalog })
     }
 }
 
 /// What a command needs to reach the host that runs this configuration. It loads no plugin, and passes over what
 /// it cannot read: the caller's environment need not have every secret that the host's has.
 pub fn load_access(path: &Path) -> Result<(Server, Vec<Token>), Problems> {
-    let files = Files::read(path)?;
-    let mut sections = files.sections();
+    let files = Files::read(path, &Variables::new())?;
+    let mut sections = files.sections(Vec::new());
     let server = server::read(sections.single("server"));
     files.check()?;
-    Ok((server, tokens::read(sections.named("tokens"))))
+    Ok((server, tokens::read(sections.named("tokens"), None)))
 }

@@ -53,6 +53,11 @@ fn refuse<W: World>(runner: &Runner<W>, table: &Table<'_>, fault: &Fault, secret
     }
 }
 
+/// The keys of `table` that nobody has taken, as a JSON object.
+pub fn json(table: &mut Table<'_>) -> Option<Value> {
+    object(table, &Value::Null, false, &mut Secrets::default())
+}
+
 fn object(table: &mut Table<'_>, schema: &Value, is_secret: bool, secrets: &mut Secrets) -> Option<Value> {
     let entry = |(key, node): (&str, Node<'_>)| {
         let schema = &schema["properties"][key];

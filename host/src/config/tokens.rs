@@ -1,11 +1,14 @@
 //! `[tokens.NAME]`
 
+use runbell_engine::policy::Directory;
 use secrecy::ExposeSecret;
 
 use super::read::{Complaint, Table, values};
+use super::users;
 use crate::access::{Scope, Token};
 
-pub(super) fn read(tables: Vec<(&str, Table<'_>)>) -> Vec<Token> {
+/// Without `people`, a token's user is not looked up.
+pub(super) fn read(tables: Vec<(&str, Table<'_>)>, people: Option<&Directory>) -> Vec<Token> {
     let mut tokens: Vec<Token> = Vec::new();
     for (name, mut table) in tables {
         let secret = table.require("secret").and_then(|node| {
@@ -23,8 +26,9 @@ pub(super) fn read(tables: Vec<(&str, Table<'_>)>) -> Vec<Token> {
         let scopes = table
             .read("scopes", |node| node.some(|scope| scope.choice(&Scope::ALL.map(|scope| (scope.name(), scope)))));
         let (scopes, env) = (scopes.unwrap_or_else(|| vec![Scope::Send]), table.read("env", values::name));
+        let user = table.read("user", |node| Some(users::named(node, people?)?.name.clone()));
         table.finish();
-        tokens.extend(secret.map(|secret| Token { name: name.to_owned(), secret, scopes, env }));
+        tokens.extend(secret.map(|secret| Token { name: name.to_owned(), secret, scopes, env, user }));
     }
     tokens
 }

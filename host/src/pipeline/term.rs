@@ -4,28 +4,29 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use runbell_delivery::{Dispatcher, Surroundings};
-use runbell_engine::{Engine, Event};
+use runbell_engine::{Engine, Event, Switch};
 use runbell_store::{Admission, Commit, Fence, Parcel, Reader, Result, Store, Waiting};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use super::{Input, Pipeline, Setup};
+use super::{Input, Operation, Pipeline, Rules};
 use crate::clock;
 use crate::host::SHUTDOWN_GRACE;
-use crate::plugins::RulePlugins;
 
 /// Slow plugins must not make a sender time out. What is undecided by then stays in the intake log, and is
 /// decided after the answer.
 const DECIDING_BUDGET: Duration = Duration::from_secs(1);
 /// Attempts wait this long to share the sync of the next events, which a sync of their own would delay.
 const ATTEMPTS_LINGER: Duration = Duration::from_millis(10);
+/// Timers are by the wall clock, which can jump while the thread sleeps.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 /// A round takes no further request once it has this many events.
 const ROUND_EVENTS: usize = 4096;
 
 pub(super) struct Term<'a> {
     pipeline: &'a Pipeline,
     runtime: &'a Handle,
-    plugins: &'a mut RulePlugins,
+    rules: &'a mut Rules,
     engine: Engine,
     /// None once it has stopped.
     dispatcher: Option<Dispatcher>,
@@ -41,12 +42,13 @@ struct Round {
     events: Vec<Event>,
     /// Each sender, with its number of events.
     senders: Vec<(oneshot::Sender<Vec<Admission>>, usize)>,
+    operations: Vec<Operation>,
+    new_rules: Option<(Box<Rules>, oneshot::Sender<()>)>,
     stop: Option<oneshot::Sender<()>>,
 }
 
 impl<'a> Term<'a> {
-    pub fn begin(setup: &'a mut Setup, pipeline: &'a Pipeline, runtime: &'a Handle) -> Result<Self> {
-        let mut store = (setup.open_store)()?;
+    pub fn begin(mut store: Store, rules: &'a mut Rules, pipeline: &'a Pipeline, runtime: &'a Handle) -> Result<Self> {
         let (fence, saved) = store.writer.lead()?;
         // What the last term sent must be on record before the outbox is read, or it would be sent again.
         let attempted = std::mem::take(&mut *pipeline.attempted.lock());
@@ -57,9 +59,9 @@ impl<'a> Term<'a> {
         let record = Arc::new(move |attempts| recorder.record(attempts));
         let surroundings =
             Surroundings { runtime: runtime.clone(), store: store.reader.clone(), clock: clock::now, record };
-        let dispatcher = Some(Dispatcher::start(&setup.channels, &surroundings)?);
-        let engine = Engine::new(setup.policy.clone(), saved);
-        Ok(Self { pipeline, runtime, plugins: &mut setup.plugins, engine, dispatcher, store, fence, behind: true })
+        let engine = Engine::new(rules.policy.clone(), saved, clock::now());
+        let dispatcher = Some(Dispatcher::start(&rules.channels, !engine.is_on(&Switch::Delivery), surroundings)?);
+        Ok(Self { pipeline, runtime, rules, engine, dispatcher, store, fence, behind: true })
     }
 
     pub fn reader(&self) -> Arc<dyn Reader> {
@@ -69,11 +71,15 @@ impl<'a> Term<'a> {
     pub fn serve(mut self, inputs: &mpsc::Receiver<Input>) -> Result<()> {
         loop {
             let mut round = self.gather(inputs);
-            let stop = round.stop.take();
+            let (stop, new_rules) = (round.stop.take(), round.new_rules.take());
             if let Some(dispatcher) = self.dispatcher.take_if(|_| stop.is_some()) {
                 self.runtime.block_on(dispatcher.stop(SHUTDOWN_GRACE));
             }
             self.play(round)?;
+            if let Some((rules, reply)) = new_rules {
+                self.adopt(*rules);
+                let _ = reply.send(());
+            }
             if let Some(stopped) = stop {
                 let _ = stopped.send(());
                 return Ok(());
@@ -84,8 +90,9 @@ impl<'a> Term<'a> {
     /// Waits until there is work, and takes all that is there.
     fn gather(&self, inputs: &mpsc::Receiver<Input>) -> Round {
         let mut round = Round::default();
-        let mut patience = self.behind.then_some(Duration::ZERO);
-        while round.events.len() < ROUND_EVENTS && round.stop.is_none() {
+        let until_timer = self.engine.next_due().map(|due| due.since(clock::now()).min(LONGEST_SLEEP));
+        let mut patience = if self.behind { Some(Duration::ZERO) } else { until_timer };
+        while round.events.len() < ROUND_EVENTS && round.stop.is_none() && round.new_rules.is_none() {
             let input = match patience {
                 Some(patience) => inputs.recv_timeout(patience).ok(),
                 None => inputs.recv().ok(),
@@ -96,7 +103,12 @@ impl<'a> Term<'a> {
                     round.events.append(&mut events);
                     patience = Some(Duration::ZERO);
                 }
-                Some(Input::Attempts) => patience = patience.or(Some(ATTEMPTS_LINGER)),
+                Some(Input::Operation(operation)) => {
+                    round.operations.push(operation);
+                    patience = Some(Duration::ZERO);
+                }
+                Some(Input::Attempts) => patience = Some(patience.unwrap_or(ATTEMPTS_LINGER).min(ATTEMPTS_LINGER)),
+                Some(Input::Rules(rules, reply)) => round.new_rules = Some((rules, reply)),
                 Some(Input::Stop(stopped)) => round.stop = Some(stopped),
                 None => break,
             }
@@ -104,16 +116,34 @@ impl<'a> Term<'a> {
         round
     }
 
+    fn adopt(&mut self, rules: Rules) {
+        *self.rules = rules;
+        self.engine.set_policy(self.rules.policy.clone(), clock::now());
+        if let Some(dispatcher) = &mut self.dispatcher {
+            dispatcher.set_hold(true);
+            dispatcher.set_channels(&self.rules.channels);
+            dispatcher.set_hold(!self.engine.is_on(&Switch::Delivery));
+        }
+    }
+
     fn play(&mut self, round: Round) -> Result<()> {
-        let mut admissions = self.store.writer.append(round.events, clock::now())?.into_iter();
+        let now = clock::now();
+        // An undecided event may be the very retry or recovery that a timer is waiting for.
+        if !self.behind {
+            self.engine.advance(now, &mut self.rules.plugins);
+        }
+        let answers: Vec<_> = round.operations.into_iter().map(|operation| operation(&mut self.engine, now)).collect();
+        let mut admissions = self.store.writer.append(round.events, now)?.into_iter();
         let (queued, wrote) = self.decide()?;
         // A duplicate's original was synced by an earlier round, or is in this one.
         if wrote {
             self.store.writer.sync()?;
         }
-        if let Some(dispatcher) = &self.dispatcher {
+        if let Some(dispatcher) = &mut self.dispatcher {
+            dispatcher.set_hold(!self.engine.is_on(&Switch::Delivery));
             dispatcher.enqueue(queued);
         }
+        answers.into_iter().for_each(|answer| answer());
         for (sender, count) in round.senders {
             let _ = sender.send(admissions.by_ref().take(count).collect());
         }
@@ -130,13 +160,14 @@ impl<'a> Term<'a> {
         while !self.behind {
             let now = clock::now();
             for (id, event) in self.store.writer.undecided()? {
-                commit.decided.push((id, self.engine.decide(id, event, now, self.plugins)));
+                self.engine.decide(id, event, now, &mut self.rules.plugins);
+                commit.decided.push(id);
                 self.behind = Instant::now() >= deadline;
                 if self.behind {
                     break;
                 }
             }
-            commit.state = self.engine.take_changes();
+            (commit.effects, commit.state) = self.engine.take();
             if commit.is_empty() {
                 break;
             }

@@ -1,7 +1,7 @@
 //! The conditions and templates that rules use.
 
 use runbell_engine::text::snippet;
-use runbell_engine::{Answer, Choice, ConditionId, Fault, Language, Message, Moment, Plugins, Subject, TemplateId};
+use runbell_engine::{Answer, Brief, Choice, ConditionId, Fault, Message, Moment, Plugins, Subject, TemplateId};
 use runbell_sandbox::{Condition, LoadError, Plugin, Runner, Template, UseId, World, wit};
 
 use super::convert;
@@ -71,14 +71,14 @@ impl Plugins for RulePlugins {
         &mut self,
         template: Option<TemplateId>,
         subject: &Subject<'_>,
-        language: Language,
+        brief: &Brief<'_>,
     ) -> Result<Message, Fault> {
         let template = template.or(self.built_in_text).ok_or_else(|| Fault("it is not loaded".into()))?;
         let brief = wit::template::Brief {
-            language: language.tag().into(),
+            language: brief.language.tag().into(),
             console_url: self.external_url.as_ref().map(|base| format!("{base}/api/v1/events/{}", subject.id)),
-            related: Vec::new(),
-            held_back: 0,
+            related: brief.related.iter().map(|event| convert::event(event, subject.zone)).collect(),
+            held_back: brief.held_back,
             extras: Vec::new(),
         };
         let (runner, id) = self.templates.get(template.0);

@@ -19,7 +19,7 @@ macro_rules! suite {
     ($place:ty) => {
         suite!($place: duplicates_are_known_for_a_day_across_restarts, events_wait_undecided_until_a_commit,
             an_old_leader_commits_nothing, deliveries_move_between_states, state_survives_any_history,
-            a_message_to_very_many_reaches_them_all);
+            a_message_to_very_many_reaches_them_all, later_decisions_join_the_first);
     };
     ($place:ty: $($test:ident),*) => {$(
         #[test]
@@ -42,7 +42,7 @@ impl Plugins for NoPlugins {
         Err(Fault("there is none".into()))
     }
 
-    fn render(&mut self, _: Option<TemplateId>, _: &Subject<'_>, _: Language) -> std::result::Result<Message, Fault> {
+    fn render(&mut self, _: Option<TemplateId>, _: &Subject<'_>, _: &Brief<'_>) -> std::result::Result<Message, Fault> {
         Err(Fault("there is none".into()))
     }
 }
@@ -63,7 +63,7 @@ impl<P: Place> Session<P> {
     fn open(place: P, now: Moment) -> Self {
         let mut store = place.open();
         let (fence, saved) = store.writer.lead().unwrap();
-        Self { store, place, fence, engine: Engine::new(Arc::default(), saved), now }
+        Self { store, place, fence, engine: Engine::new(Arc::default(), saved, now), now }
     }
 
     pub fn restart(mut self) -> Self {
@@ -85,30 +85,36 @@ impl<P: Place> Session<P> {
     fn ruling_on(&mut self, most: usize, addresses: &[&str]) -> Commit {
         let mut commit = Commit::default();
         for (id, event) in self.store.writer.undecided().unwrap().into_iter().take(most) {
-            let mut effects = self.engine.decide(id, event.clone(), self.now, &mut NoPlugins);
-            let target = |address: &&str| Target {
-                channel: "mail".into(),
-                addressee: Addressee::Person { address: address.to_string(), recipient: Recipient::default() },
-            };
-            effects.decisions.push(Decision {
-                rule: event.job.as_str().into(),
-                reason: Reason::Matched,
-                notes: Vec::new(),
-            });
-            effects.notifications.extend((!addresses.is_empty()).then(|| Notification {
-                event_id: id,
-                rule: "rule".into(),
-                event,
-                message: Message::default(),
-                language: Language::English,
-                decided_at: self.now,
-                not_before: None,
-                targets: addresses.iter().map(target).collect(),
-            }));
-            commit.decided.push((id, effects));
+            self.engine.decide(id, event.clone(), self.now, &mut NoPlugins);
+            commit.decided.push(id);
+            commit.effects.decisions.push((id, self.decision(&event.job)));
+            commit.effects.notifications.extend((!addresses.is_empty()).then(|| self.mail(vec![id], event, addresses)));
         }
-        commit.state = self.engine.take_changes();
+        commit.state = self.engine.take().1;
         commit
+    }
+
+    fn decision(&self, rule: &str) -> Decision {
+        Decision { rule: rule.into(), at: self.now, reason: Reason::Matched, notes: Vec::new() }
+    }
+
+    fn mail(&self, about: Vec<EventId>, event: Arc<Event>, addresses: &[&str]) -> Notification {
+        let target = |address: &&str| Target {
+            channel: "mail".into(),
+            addressee: Addressee::Person { address: address.to_string(), recipient: Recipient::default() },
+        };
+        Notification {
+            about,
+            rule: "rule".into(),
+            event,
+            message: Message::default(),
+            language: Language::English,
+            from: None,
+            held_back: 0,
+            decided_at: self.now,
+            not_before: None,
+            targets: addresses.iter().map(target).collect(),
+        }
     }
 
     fn commit(&mut self, commit: Commit) -> Vec<Waiting> {
@@ -163,7 +169,7 @@ pub fn events_wait_undecided_until_a_commit<P: Place>(mut session: Session<P>) {
 
     let mut decided = 5;
     while let commit = session.ruling_on(70, &[])
-        && let Some((first, _)) = commit.decided.first()
+        && let Some(first) = commit.decided.first()
     {
         assert_eq!(*first, admitted[decided].id);
         decided += commit.decided.len();
@@ -228,6 +234,30 @@ pub fn a_message_to_very_many_reaches_them_all<P: Place>(mut session: Session<P>
         session.store.reader.parcel(waiting.id).unwrap().target().addressee.address().unwrap().to_owned()
     };
     assert_eq!(queued.iter().map(address).collect::<Vec<_>>(), addresses);
+}
+
+pub fn later_decisions_join_the_first<P: Place>(mut session: Session<P>) {
+    let ids: Vec<_> = session
+        .append([event("a", "1"), event("b", "1"), event("c", "1")])
+        .iter()
+        .map(|admission| admission.id)
+        .collect();
+    session.decide(&[]);
+    let mut digests = Vec::new();
+    for rule in ["second", "third"] {
+        let decisions = vec![(ids[0], session.decision(rule))];
+        let notifications = vec![session.mail(ids[..2].into(), event("a", "1").into(), &["x"])];
+        digests
+            .push(session.commit(Commit { effects: Effects { decisions, notifications }, ..Commit::default() })[0].id);
+        session = session.restart();
+    }
+    for (id, rules, deliveries) in
+        [(ids[0], &["a", "second", "third"][..], &digests[..]), (ids[1], &["b"], &digests), (ids[2], &["c"], &[])]
+    {
+        let ruling = session.store.reader.event(id).unwrap().unwrap().ruling.unwrap();
+        assert_eq!(ruling.decisions.iter().map(|decision| &*decision.rule).collect::<Vec<_>>(), rules);
+        assert_eq!(ruling.deliveries, deliveries);
+    }
 }
 
 pub fn state_survives_any_history<P: Place>(mut session: Session<P>) {

@@ -19,14 +19,17 @@ pub struct Fence(pub u64);
 #[derive(Debug, Default)]
 pub struct Commit {
     /// The first of the undecided events, in their order.
-    pub decided: Vec<(EventId, Effects)>,
+    pub decided: Vec<EventId>,
+    /// About those, and about earlier ones.
+    pub effects: Effects,
     pub state: Vec<Record>,
     pub attempted: Vec<Attempted>,
 }
 
 impl Commit {
     pub fn is_empty(&self) -> bool {
-        self.decided.is_empty() && self.state.is_empty() && self.attempted.is_empty()
+        let no_effects = self.effects.decisions.is_empty() && self.effects.notifications.is_empty();
+        no_effects && self.decided.is_empty() && self.state.is_empty() && self.attempted.is_empty()
     }
 }
 
@@ -45,7 +48,8 @@ pub struct StoredEvent {
     pub ruling: Option<Ruling>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// All that has been decided about an event so far, oldest first.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ruling {
     pub decisions: Vec<Decision>,
     pub deliveries: Vec<DeliveryId>,

@@ -34,6 +34,9 @@ impl Template for Wording {
         }
         if let Some(body) = &self.body {
             message.body = body.render(&scope).map_err(blame("body"))?;
+            if let Some(line) = default_text::held_back(brief) {
+                message.body = [message.body.trim_end(), &line].join("\n");
+            }
             message.facts.clear();
             message.excerpt.clear();
         }

@@ -11,7 +11,7 @@ use runbell_engine::{Addressee, Fault, Moment, Recipient};
 use runbell_store::{Attempt, Attempted, Fate, Parcel, Reader, State, Waiting};
 
 use self::backlog::Backlog;
-use crate::mailbox::{Cached, Post};
+use crate::mailbox::{Cached, Orders, Post};
 use crate::pace::Pace;
 use crate::transport::{self, Outcome, Outgoing};
 use crate::{Channel, Formatter, Letter, Payload, Reply, Request, Verdict};
@@ -23,8 +23,8 @@ const DRY_RUN_BYTES: usize = 32 << 10;
 const LETTERS_PER_STEP: usize = 256;
 
 pub(crate) struct Courier {
-    channel: Arc<Channel>,
-    formatter: Box<dyn Formatter>,
+    /// The last that it was given, and its formatter. A reload can take the channel away while requests are under way.
+    formatter: Option<(Arc<Channel>, Box<dyn Formatter>)>,
     backlog: Backlog,
     pace: Pace,
     in_flight: usize,
@@ -33,6 +33,8 @@ pub(crate) struct Courier {
 
 /// One request under way, and the deliveries that depend on it.
 pub(crate) struct Flight {
+    /// As it was configured when the request left.
+    channel: Arc<Channel>,
     /// Each with whether this is the last request that it needs.
     deliveries: Vec<(Waiting, bool)>,
     recipients: Vec<Recipient>,
@@ -50,20 +52,17 @@ pub(crate) struct Step {
 }
 
 impl Courier {
-    pub fn new(channel: Arc<Channel>, store: Arc<dyn Reader>) -> Self {
-        let (formatter, pace) = ((channel.formatter)(), Pace::new(&channel.rates));
+    pub fn new(name: Arc<str>, store: Arc<dyn Reader>) -> Self {
         Self {
-            backlog: Backlog::new(channel.name.clone(), store),
-            formatter,
-            pace,
+            backlog: Backlog::new(name, store),
+            formatter: None,
+            pace: Pace::default(),
             in_flight: 0,
             attempted: Vec::new(),
-            channel,
         }
     }
 
-    /// Without `post` the courier is stopping, and starts nothing new.
-    pub fn step(&mut self, post: Option<Post>, landed: Vec<(Flight, Outcome)>, now: Moment) -> Step {
+    pub fn step(&mut self, post: Post, landed: Vec<(Flight, Outcome)>, now: Moment) -> Step {
         for (flight, outcome) in landed {
             self.in_flight -= 1;
             let verdicts = match outcome {
@@ -72,36 +71,72 @@ impl Courier {
             };
             self.settle(flight, &verdicts, None, now);
         }
-        let mut step = Step::default();
-        if let Some(post) = post {
-            self.backlog.receive(post, now);
-            self.depart(&mut step, now);
+        let (mut step, Orders { channel, hold }) = (Step::default(), post.orders.clone());
+        self.backlog.receive(post, now);
+        match channel {
+            None => self.abandon(&mut step, now),
+            Some(_) if hold => {}
+            Some(channel) => self.depart(&channel, &mut step, now),
         }
         Step { attempted: std::mem::take(&mut self.attempted), ..step }
     }
 
-    fn depart(&mut self, step: &mut Step, now: Moment) {
+    fn depart(&mut self, channel: &Arc<Channel>, step: &mut Step, now: Moment) {
+        self.pace.set_rates(&channel.rates);
         for _ in 0..LETTERS_PER_STEP {
-            if self.in_flight == self.channel.concurrency || self.pace.opens_at(now) > now {
+            if self.in_flight >= channel.concurrency || self.pace.opens_at(now) > now {
                 break;
             }
             let due = self.backlog.queue.take(now);
             if due.is_empty() {
                 break;
             }
-            step.departures.extend(self.prepare(due, now));
+            step.departures.extend(self.prepare(channel, due, now));
         }
-        if self.in_flight < self.channel.concurrency {
+        if self.in_flight < channel.concurrency {
             step.wake_at = self.backlog.next_due(now).map(|due| due.max(self.pace.opens_at(now)));
         }
     }
 
+    /// What waits for a channel that is gone fails now, in plain sight, whenever it would have been due.
+    fn abandon(&mut self, step: &mut Step, now: Moment) {
+        const EVER: Moment = Moment(i64::MAX);
+        while let gone = self.backlog.queue.take(EVER)
+            && !gone.is_empty()
+        {
+            for (waiting, _) in gone {
+                let answer = format!("the channel \"{}\" is no longer in the configuration", waiting.channel);
+                log_attempt(&waiting, Fate::Drop, State::Failed, &answer);
+                let attempt = Attempt { time: now, fate: Fate::Drop, answer, receipt: None, request: None };
+                self.attempted.push(Attempted {
+                    id: waiting.id,
+                    attempt,
+                    state: State::Failed,
+                    progress: waiting.progress,
+                });
+                self.backlog.queue.finish(&waiting, EVER);
+            }
+        }
+        step.wake_at = self.backlog.next_due(now);
+    }
+
+    fn formatter(&mut self, channel: &Arc<Channel>) -> &mut dyn Formatter {
+        self.formatter.take_if(|(other, _)| !Arc::ptr_eq(other, channel));
+        &mut *self.formatter.get_or_insert_with(|| (channel.clone(), (channel.formatter)())).1
+    }
+
     /// Gives nothing where the attempt is over without I/O.
-    fn prepare(&mut self, due: Vec<(Waiting, Cached)>, now: Moment) -> Option<(Flight, Outgoing)> {
+    fn prepare(
+        &mut self,
+        channel: &Arc<Channel>,
+        due: Vec<(Waiting, Cached)>,
+        now: Moment,
+    ) -> Option<(Flight, Outgoing)> {
         let (waiting, cached): (Vec<_>, Vec<_>) = due.into_iter().unzip();
         let parcels: Result<Vec<_>, _> =
             waiting.iter().zip(cached).map(|(waiting, cached)| self.backlog.parcel(waiting, cached)).collect();
         let mut flight = Flight {
+            channel: channel.clone(),
             deliveries: waiting.into_iter().map(|waiting| (waiting, true)).collect(),
             recipients: Vec::new(),
             secrets: Vec::new(),
@@ -111,7 +146,7 @@ impl Courier {
             .and_then(|parcels| self.build(&mut flight, &parcels, now));
         match outgoing {
             Err(verdict) => self.settle(flight, &[verdict], None, now),
-            Ok(outgoing) if self.channel.dry_run => {
+            Ok(outgoing) if channel.dry_run => {
                 self.settle(
                     flight,
                     &[Verdict::new(Fate::DryRun, "dry run: nothing was sent")],
@@ -140,13 +175,13 @@ impl Courier {
         }
         let (id, notification) = (flight.deliveries[0].0.letter, &*parcels[0].notification);
         let letter = Letter { id, notification, recipients: &flight.recipients, everyone };
-        let requests = self.formatter.format(&letter, now).map_err(formatter_failed)?;
+        let requests = self.formatter(&flight.channel).format(&letter, now).map_err(formatter_failed)?;
         let mut payload = self.board(flight, requests, is_room, now)?;
         if let Payload::Http(request) = &mut payload {
             flight.secrets = std::mem::take(&mut request.secrets);
         }
         let letter = Letter { id, notification, recipients: &flight.recipients, everyone };
-        self.channel.transport.prepare(payload, &letter, &self.channel.name)
+        flight.channel.transport.prepare(payload, &letter, &flight.channel.name)
     }
 
     /// Picks the next request of the flight's first delivery. Those that it does not reach go back to the queue.
@@ -188,9 +223,9 @@ impl Courier {
         let retry_after = transport::retry_after(&reply, now);
         // A formatter quotes the start of a page that it cannot read, and its cut could halve a secret.
         if let Some(page) = str::from_utf8(&reply.body).ok().filter(|body| !body.starts_with('{')) {
-            reply.body = self.channel.secrets.hide(page, &flight.secrets).into_owned().into();
+            reply.body = flight.channel.secrets.hide(page, &flight.secrets).into_owned().into();
         }
-        let mut verdicts = match self.formatter.judge(reply, &flight.recipients, now) {
+        let mut verdicts = match self.formatter(&flight.channel).judge(reply, &flight.recipients, now) {
             Ok(verdicts) if verdicts.len() == 1 || verdicts.len() == flight.deliveries.len() => verdicts,
             Ok(verdicts) => vec![formatter_failed(Fault(format!("it gave {} verdicts on one answer", verdicts.len())))],
             Err(fault) => vec![formatter_failed(fault)],
@@ -201,7 +236,7 @@ impl Courier {
 
     /// `verdicts` has one for all of the flight's deliveries, or one for each.
     fn settle(&mut self, flight: Flight, verdicts: &[Verdict], request: Option<String>, now: Moment) {
-        let channel = &*self.channel;
+        let channel = &*flight.channel;
         let request = request.map(|request| {
             let mut request = channel.secrets.hide(&request, &flight.secrets).into_owned();
             cut(&mut request, DRY_RUN_BYTES);

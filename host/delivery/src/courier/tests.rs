@@ -59,8 +59,9 @@ impl Bench {
             dry_run: false,
             secrets: Secrets::default(),
         };
-        let courier = Courier::new(channel.into(), store.reader.clone());
-        Self { fence: store.writer.lead().unwrap().0, store, mailbox: Mailbox::new(), courier, _folder: folder }
+        let (courier, mailbox) = (Courier::new(channel.name.clone(), store.reader.clone()), Mailbox::new());
+        mailbox.order(Orders { channel: Some(channel.into()), hold: false });
+        Self { fence: store.writer.lead().unwrap().0, store, mailbox, courier, _folder: folder }
     }
 
     fn notify(&mut self, job: &str, title: &str, phones: &[&str]) {
@@ -72,7 +73,9 @@ impl Bench {
             Target { channel: "sms".into(), addressee: Addressee::Person { address: phone.to_string(), recipient } }
         };
         let notification = Notification {
-            event_id,
+            about: vec![event_id],
+            from: None,
+            held_back: 0,
             rule: "rule".into(),
             event: event.into(),
             message: Message { title: title.into(), ..Message::default() },
@@ -82,7 +85,7 @@ impl Bench {
             targets: phones.iter().map(target).collect(),
         };
         let effects = Effects { notifications: vec![notification], ..Effects::default() };
-        let commit = Commit { decided: vec![(event_id, effects)], ..Commit::default() };
+        let commit = Commit { decided: vec![event_id], effects, ..Commit::default() };
         for (waiting, parcel) in self.store.writer.commit(self.fence, commit, Moment(0)).unwrap() {
             self.mailbox.put(waiting, Some(parcel));
         }
@@ -92,7 +95,7 @@ impl Bench {
     fn drain(&mut self, mut answer: impl FnMut(&str) -> Verdict) -> Vec<(i64, String)> {
         let (mut now, mut landed, mut log) = (Moment(0), Vec::new(), Vec::new());
         loop {
-            let step = self.courier.step(Some(self.mailbox.take()), std::mem::take(&mut landed), now);
+            let step = self.courier.step(self.mailbox.take(), std::mem::take(&mut landed), now);
             self.store
                 .writer
                 .commit(self.fence, Commit { attempted: step.attempted, ..Commit::default() }, now)
@@ -178,4 +181,19 @@ fn a_formatter_that_gives_nothing_ends_as_a_visible_failure() {
         .unwrap();
     assert_eq!(failed[0].attempts.len(), 11);
     assert_eq!(failed[0].attempts[10].answer, "the formatter failed: it gave no request for this recipient");
+}
+
+#[test]
+fn all_that_waits_for_a_removed_channel_fails() {
+    let mut bench = Bench::new(1, Vec::new());
+    (0..WINDOW * 2).for_each(|_| bench.notify("etl", "down", &["a"]));
+    bench.mailbox.order(Orders::default());
+    assert_eq!(bench.drain(|_| Verdict::new(Fate::Sent, "ok")), []);
+    let failed = bench
+        .store
+        .reader
+        .deliveries(Some(State::Failed), None, runbell_store::Page { before: None, limit: 99 })
+        .unwrap();
+    assert_eq!(failed.len(), WINDOW * 2);
+    assert_eq!(failed[0].attempts[0].answer, "the channel \"sms\" is no longer in the configuration");
 }

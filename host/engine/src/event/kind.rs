@@ -113,6 +113,16 @@ impl Kind {
         matches!(self, Self::Failed | Self::StartFailed | Self::Lost | Self::TimedOut)
     }
 
+    /// The kinds that a success recovers from.
+    pub fn is_trouble(&self) -> bool {
+        self.is_failure() || matches!(self, Self::Held | Self::Missed | Self::Overdue)
+    }
+
+    /// Whether a list such as a rule's `on` asks for this kind.
+    pub(crate) fn is_in(&self, kinds: &[Self]) -> bool {
+        kinds.contains(self) || self.is_failure() && kinds.contains(&Self::Failed)
+    }
+
     /// The kinds after which a run's attempt is over.
     pub fn is_ending(&self) -> bool {
         self.is_failure() || matches!(self, Self::Succeeded | Self::Cancelled | Self::Skipped)

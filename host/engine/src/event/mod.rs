@@ -6,9 +6,12 @@ mod kind;
 mod limits;
 mod read;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Moment;
+use crate::text::cut;
 
 pub use draft::{Draft, FieldError};
 pub use kind::{Kind, KindError};
@@ -46,7 +49,7 @@ pub struct Event {
     pub data: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Hash, Serialize, Deserialize)]
 pub struct NodeError {
     pub node: Option<String>,
     pub message: String,
@@ -70,7 +73,7 @@ pub struct FieldChange {
 }
 
 /// What a repeat of an event has in common with it.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Identity<'a> {
     id: &'a str,
     job: &'a str,
@@ -96,6 +99,32 @@ impl Event {
     /// A failure after which the run goes on.
     pub fn awaits_retry(&self) -> bool {
         self.will_retry && self.kind.is_failure()
+    }
+
+    /// For a rule with `details = false`.
+    pub(crate) fn without_details(&self) -> Self {
+        Self { message: None, errors: Vec::new(), data: None, ..self.clone() }
+    }
+
+    /// Small enough to be one of many that are remembered for a later message.
+    pub(crate) fn abridged(self: &Arc<Self>) -> Arc<Self> {
+        const TEXT_BYTES: usize = 2048;
+        const ITEMS: usize = 10;
+        if self.weight() <= 2 * TEXT_BYTES {
+            return self.clone();
+        }
+        let mut event = Self { data: None, ..Self::clone(self) };
+        event.errors.truncate(ITEMS);
+        event.dirty.truncate(ITEMS);
+        event.changes.truncate(ITEMS);
+        let texts = event
+            .errors
+            .iter_mut()
+            .map(|error| &mut error.message)
+            .chain(event.labels.iter_mut().map(|(_, value)| value));
+        texts.for_each(|text| cut(text, TEXT_BYTES / 4));
+        event.message.iter_mut().for_each(|message| cut(message, TEXT_BYTES));
+        event.into()
     }
 
     /// Roughly the bytes that it takes, for bounding batches and caches.

@@ -5,20 +5,21 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Due;
 use crate::{Event, Kind, Moment};
 
 const RUNS_KEPT: usize = 10;
 
 /// One copy's success says nothing of another's failure, so each environment and instance has its own state.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct JobKey {
-    job: String,
-    env: Option<String>,
-    instance: Option<String>,
+    pub job: String,
+    pub env: Option<String>,
+    pub instance: Option<String>,
 }
 
 impl JobKey {
-    pub(super) fn of(event: &Event) -> Self {
+    pub(crate) fn of(event: &Event) -> Self {
         Self { job: event.job.clone(), env: event.env.clone(), instance: event.instance.clone() }
     }
 }
@@ -28,10 +29,14 @@ pub struct JobState {
     streak: u32,
     /// Newest first.
     runs: Vec<PastRun>,
-    /// The identity of the newest of `runs`.
-    last_run: Option<String>,
-    trouble: Option<Trouble>,
+    /// The identity and last attempt of the newest of `runs`.
+    last_run: Option<(String, Option<u32>)>,
+    pub(crate) trouble: Option<Trouble>,
+    /// A hash of the failure that each rule has told lately, and until when a repeat of it is held back.
+    pub(crate) last_words: Vec<(Arc<str>, u64, Moment)>,
 }
+
+impl Due for JobState {}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PastRun {
@@ -40,35 +45,45 @@ pub struct PastRun {
     pub duration_ms: Option<u64>,
 }
 
-/// A final failure that no success has followed yet.
+/// Something has gone wrong for good, and no success has followed yet.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Trouble {
-    /// Each rule that told of it, with the time until which it held its message.
-    pub told_by: BTreeMap<Arc<str>, Option<Moment>>,
+    /// The rules that owe their readers a recovery.
+    pub told_by: BTreeMap<Arc<str>, Told>,
+    pub acknowledged: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Told {
+    /// When the rule last told a failure.
+    pub failure_at: Option<Moment>,
+    /// A condition's hold on a message, which the recovery must not overtake.
+    pub held_until: Option<Moment>,
+    pub steps_fired: usize,
 }
 
 /// What conditions and templates see of a job's past.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct History<'a> {
+#[derive(Debug, Clone, Default)]
+pub struct History {
     /// Failed runs in a row, counting the present event.
     pub streak: u32,
     /// The runs before the present event's, newest first.
-    pub runs: &'a [PastRun],
+    pub runs: Vec<PastRun>,
 }
 
 impl JobState {
-    /// Takes in a run's final ending, and gives the trouble that it put an end to.
-    pub(crate) fn end_run(&mut self, event: &Event) -> Option<Trouble> {
-        // A run that a person cleared and started again, or whose end is told twice, is still one run.
-        let again = event.run.is_some() && event.run == self.last_run && !self.runs.is_empty();
-        let counted = again && self.runs.remove(0).kind.is_failure();
-        let duration_ms = event.started_at.and_then(|start| u64::try_from(event.time.0 - start.0).ok());
-        self.runs.truncate(RUNS_KEPT);
-        self.runs.insert(0, PastRun { kind: event.kind.clone(), ended_at: event.time, duration_ms });
-        self.last_run.clone_from(&event.run);
-
-        if event.kind.is_failure() {
-            self.streak = self.streak.saturating_add(u32::from(!counted));
+    /// Takes in a final ending or other trouble, and gives the trouble that it put an end to.
+    pub(crate) fn take_in(&mut self, event: &Event) -> Option<Trouble> {
+        if event.kind.is_ending() {
+            // A run that a person cleared and started again, or whose end is told twice, is still one run.
+            let counted = self.is_last_run(event) && self.runs.remove(0).kind.is_failure();
+            let duration_ms = event.started_at.and_then(|start| u64::try_from(event.time.0 - start.0).ok());
+            self.runs.truncate(RUNS_KEPT);
+            self.runs.insert(0, PastRun { kind: event.kind.clone(), ended_at: event.time, duration_ms });
+            self.last_run = event.run.clone().map(|run| (run, event.attempt));
+            self.streak = self.streak.saturating_add(u32::from(event.kind.is_failure() && !counted));
+        }
+        if event.kind.is_trouble() {
             self.trouble.get_or_insert_default();
         } else if event.kind == Kind::Succeeded {
             self.streak = 0;
@@ -77,17 +92,29 @@ impl JobState {
         None
     }
 
-    /// `just_ended` says that the newest run is the present event's own.
-    pub(crate) fn history(&self, just_ended: bool) -> History<'_> {
-        let runs = &self.runs[usize::from(just_ended)..];
-        History { streak: self.streak, runs: &runs[..runs.len().min(RUNS_KEPT)] }
+    /// The attempt and time at which the event's run ended, if it is the last that did.
+    pub(crate) fn ending_of(&self, event: &Event) -> Option<(Option<u32>, Moment)> {
+        let attempt = self.last_run.as_ref().filter(|_| self.is_last_run(event))?.1;
+        Some((attempt, self.last_ended_at()?))
     }
 
-    /// The rule now owes its readers the recovery.
-    pub(crate) fn note_told(&mut self, rule: &Arc<str>, not_before: Option<Moment>) {
-        if let Some(trouble) = &mut self.trouble {
-            let held_until = trouble.told_by.entry(rule.clone()).or_default();
-            *held_until = not_before.max(*held_until);
+    pub(crate) fn last_ended_at(&self) -> Option<Moment> {
+        self.runs.first().map(|run| run.ended_at)
+    }
+
+    /// `just_ended` says that the newest run is the present event's own.
+    pub(crate) fn history(&self, just_ended: bool) -> History {
+        History {
+            streak: self.streak,
+            runs: self.runs.iter().skip(just_ended.into()).take(RUNS_KEPT).cloned().collect(),
         }
+    }
+
+    pub(crate) fn told_by(&self, rule: &str) -> Option<&Told> {
+        self.trouble.as_ref()?.told_by.get(rule)
+    }
+
+    fn is_last_run(&self, event: &Event) -> bool {
+        self.last_run.as_ref().is_some_and(|(run, _)| Some(run) == event.run.as_ref())
     }
 }

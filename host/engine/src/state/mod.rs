@@ -1,76 +1,98 @@
 //! What the engine remembers, and what of it has changed since the last commit.
 
 mod job;
+mod pending;
 mod runs;
-mod tracked;
+mod table;
+mod tally;
 
 use std::hash::Hash;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::job::Trouble;
 pub use self::job::{History, PastRun};
-use self::job::{JobKey, JobState};
-use self::runs::{OpenRuns, RunKey};
-use self::tracked::Tracked;
-use crate::{Event, Moment};
+pub(crate) use self::job::{JobKey, JobState, Told, Trouble};
+pub(crate) use self::pending::{Escalation, Gathered, Gathering, RuleJob, Untold};
+pub(crate) use self::runs::{FailedTask, OpenRun, Promise, RunKey, TaskKey};
+use self::table::{Due, Table};
+pub(crate) use self::tally::{Tally, TallyKey};
+use crate::{Moment, Silence, SilenceId, Switch, Switched};
 
-/// A piece of state as it is stored. One without a value removes what was stored under its key.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Record {
-    Job(JobKey, Option<JobState>),
-    Run(RunKey, Option<runs::OpenRun>),
+/// How long something is remembered that nothing has come to close, such as a run that never ends.
+pub(crate) const FORGET_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
+
+macro_rules! tables {
+    ($($table:ident: $record:ident($key:ty, $value:ty),)*) => {
+        /// A piece of state as it is stored. One without a value removes what was stored under its key.
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        pub enum Record {
+            $($record($key, Option<$value>),)*
+        }
+
+        impl Record {
+            /// Equal for records that replace each other.
+            pub fn key(&self) -> impl Hash + Eq + '_ {
+                #[derive(Hash, PartialEq, Eq)]
+                enum Key<'a> {
+                    $($record(&'a $key),)*
+                }
+                match self {
+                    $(Self::$record(key, _) => Key::$record(key),)*
+                }
+            }
+
+            pub fn is_removal(&self) -> bool {
+                match self {
+                    $(Self::$record(_, value) => value.is_none(),)*
+                }
+            }
+        }
+
+        #[derive(Debug, Default)]
+        pub(crate) struct State {
+            $(pub $table: Table<$key, $value>,)*
+        }
+
+        impl State {
+            pub fn restore(&mut self, record: Record) {
+                match record {
+                    $(Record::$record(key, value) => self.$table.restore(key, value),)*
+                }
+            }
+
+            pub fn take_changes(&mut self) -> Vec<Record> {
+                let mut changes = Vec::new();
+                $(changes.extend(self.$table.take_changes().map(|(key, value)| Record::$record(key, value)));)*
+                changes
+            }
+
+            pub fn next_due(&self) -> Option<Moment> {
+                [$(self.$table.next_due(),)*].into_iter().flatten().min()
+            }
+        }
+    };
 }
 
-impl Record {
-    /// Equal for records that replace each other.
-    pub fn key(&self) -> impl Hash + Eq + '_ {
-        #[derive(Hash, PartialEq, Eq)]
-        enum Key<'a> {
-            Job(&'a JobKey),
-            Run(&'a RunKey),
-        }
-        match self {
-            Self::Job(key, _) => Key::Job(key),
-            Self::Run(key, _) => Key::Run(key),
-        }
-    }
-
-    pub fn is_removal(&self) -> bool {
-        matches!(self, Self::Job(_, None) | Self::Run(_, None))
-    }
+tables! {
+    jobs: Job(JobKey, JobState),
+    runs: Run(RunKey, OpenRun),
+    promises: Promise(RunKey, Promise),
+    failed_tasks: FailedTask(TaskKey, FailedTask),
+    switches: Switch(Switch, Switched),
+    silences: Silence(SilenceId, Silence),
+    tallies: Tally(TallyKey, Tally),
+    untold: Untold(RuleJob, Untold),
+    gatherings: Gathering(Arc<str>, Gathering),
+    gathered: Gathered(RuleJob, Gathered),
+    escalations: Escalation(RuleJob, Escalation),
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct State {
-    jobs: Tracked<JobKey, JobState>,
-    runs: OpenRuns,
-}
+impl Due for Switched {}
 
-impl State {
-    pub fn restore(&mut self, record: Record) {
-        match record {
-            Record::Job(key, job) => self.jobs.restore(key, job),
-            Record::Run(key, run) => self.runs.restore(key, run),
-        }
-    }
-
-    pub fn take_changes(&mut self) -> Vec<Record> {
-        let mut changes = self.jobs.take_changes(Record::Job);
-        changes.extend(self.runs.take_changes());
-        changes
-    }
-
-    /// Follows the event's run, and gives its start where an earlier event told it.
-    pub fn follow_run(&mut self, event: &Event, now: Moment) -> Option<Moment> {
-        self.runs.follow(event, now)
-    }
-
-    pub fn job(&self, event: &Event) -> Option<&JobState> {
-        self.jobs.get(&JobKey::of(event))
-    }
-
-    pub fn job_mut(&mut self, event: &Event) -> &mut JobState {
-        self.jobs.change(JobKey::of(event))
+impl Due for Silence {
+    fn due(&self) -> Option<Moment> {
+        Some(self.ends_at)
     }
 }

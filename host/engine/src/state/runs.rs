@@ -1,84 +1,85 @@
-//! Runs that have started and not ended. Many schedulers tell a start time only in the start event.
+//! Runs that are under way.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Record;
-use super::job::JobKey;
-use super::tracked::Tracked;
-use crate::{Event, Kind, Moment};
-
-/// A run whose end never comes is forgotten after this long, or when this many newer ones are open.
-const LONGEST_RUN: Duration = Duration::from_secs(30 * 24 * 3600);
-const MOST_OPEN: usize = 200_000;
+use super::{Due, FORGET_AFTER, JobKey};
+use crate::{Event, EventId, Moment};
 
 /// Events without a `run` pair by job.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RunKey {
-    job: JobKey,
-    run: Option<String>,
+    pub job: JobKey,
+    pub run: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+impl RunKey {
+    pub(crate) fn of(event: &Event) -> Self {
+        Self { job: JobKey::of(event), run: event.run.clone() }
+    }
+}
+
+/// An attempt that has started and not ended. Many schedulers tell a start time only in the start event.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenRun {
-    /// Of the present attempt, by the sender's clock.
-    started_at: Moment,
+    pub attempt: Option<u32>,
+    /// By the sender's clock.
+    pub started_at: Moment,
     /// By Runbell's clock.
-    heard_at: Moment,
+    pub heard_at: Moment,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct OpenRuns {
-    runs: Tracked<RunKey, OpenRun>,
-    by_age: BTreeSet<(Moment, RunKey)>,
+impl Due for OpenRun {
+    fn due(&self) -> Option<Moment> {
+        Some(self.heard_at + FORGET_AFTER)
+    }
 }
 
-impl OpenRuns {
-    pub fn restore(&mut self, key: RunKey, run: Option<OpenRun>) {
-        if let Some(earlier) = self.runs.get(&key) {
-            self.by_age.remove(&(earlier.heard_at, key.clone()));
-        }
-        if let Some(run) = &run {
-            self.by_age.insert((run.heard_at, key.clone()));
-        }
-        self.runs.restore(key, run);
-    }
+/// A failure that the scheduler has promised to retry.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Promise {
+    pub id: EventId,
+    pub event: Arc<Event>,
+    /// The rules with `each_attempt` that have told of it already.
+    pub told_by: Vec<Arc<str>>,
+    pub heard_at: Moment,
+    pub due: Moment,
+}
 
-    pub fn take_changes(&mut self) -> Vec<Record> {
-        self.runs.take_changes(Record::Run)
+impl Due for Promise {
+    fn due(&self) -> Option<Moment> {
+        Some(self.due)
     }
+}
 
-    pub fn follow(&mut self, event: &Event, now: Moment) -> Option<Moment> {
-        let key = RunKey { job: JobKey::of(event), run: event.run.clone() };
-        if event.kind == Kind::Started {
-            self.close(&key);
-            self.forget_stale(now);
-            self.by_age.insert((now, key.clone()));
-            *self.runs.change(key) = OpenRun { started_at: event.started_at.unwrap_or(event.time), heard_at: now };
-            return None;
-        }
-        // A start after this event belongs to a later attempt or run.
-        let started_at = self.runs.get(&key).map(|run| run.started_at).filter(|start| *start <= event.time)?;
-        if event.kind.is_ending() {
-            self.close(&key);
-        }
-        Some(started_at)
+/// In this order, so that one workflow run's tasks are neighbours.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskKey {
+    pub workflow: String,
+    pub env: Option<String>,
+    pub workflow_run: Option<String>,
+    pub job: String,
+    pub instance: Option<String>,
+}
+
+impl TaskKey {
+    pub(crate) fn of(event: &Event) -> Option<Self> {
+        let workflow = event.workflow.clone()?;
+        let JobKey { job, env, instance } = JobKey::of(event);
+        Some(Self { workflow, env, workflow_run: event.workflow_run.clone(), job, instance })
     }
+}
 
-    fn close(&mut self, key: &RunKey) {
-        if let Some(run) = self.runs.remove(key) {
-            self.by_age.remove(&(run.heard_at, key.clone()));
-        }
-    }
+/// A task's last failure, kept for its workflow's message.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FailedTask {
+    pub event: Arc<Event>,
+    pub heard_at: Moment,
+}
 
-    fn forget_stale(&mut self, now: Moment) {
-        while let Some((heard_at, key)) = self.by_age.first()
-            && (self.by_age.len() >= MOST_OPEN || now.since(*heard_at) > LONGEST_RUN)
-        {
-            self.runs.remove(key);
-            self.by_age.pop_first();
-        }
+impl Due for FailedTask {
+    fn due(&self) -> Option<Moment> {
+        Some(self.heard_at + FORGET_AFTER)
     }
 }

@@ -1,4 +1,5 @@
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -9,12 +10,16 @@ use super::problem::{Complaint, Problem, Problems};
 use super::table::Table;
 use crate::text;
 
+pub type Variables = BTreeMap<String, String>;
+
 /// One TOML file, and the problems found in it.
 pub struct Document {
     path: PathBuf,
     line_starts: Vec<usize>,
     root: Vec<(String, Item)>,
     problems: RefCell<Vec<Problem>>,
+    /// These come before the environment's.
+    pub variables: Variables,
 }
 
 impl Document {
@@ -28,7 +33,13 @@ impl Document {
         // Otherwise a message written over several lines would differ by the system that saved it.
         let text = text.map_err(|complaint| Problems::in_file(path, complaint))?.replace("\r\n", "\n");
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect();
-        let mut document = Self { path: path.to_owned(), line_starts, root: Vec::new(), problems: RefCell::default() };
+        let mut document = Self {
+            path: path.to_owned(),
+            line_starts,
+            root: Vec::new(),
+            problems: RefCell::default(),
+            variables: Variables::new(),
+        };
 
         let (root, mut errors) = DeTable::parse_recoverable(&text);
         let offset = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
@@ -49,8 +60,9 @@ impl Document {
         Ok(document)
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
+    /// Where relative paths start.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
     }
 
     pub fn root(&self) -> Table<'_> {
@@ -65,7 +77,11 @@ impl Document {
         problems
     }
 
-    pub(super) fn line(&self, offset: usize) -> usize {
+    pub(super) fn place(&self, offset: usize) -> String {
+        format!("{}:{}", self.path.display(), self.line(offset))
+    }
+
+    fn line(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|start| *start <= offset)
     }
 

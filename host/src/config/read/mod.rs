@@ -9,7 +9,7 @@ mod problem;
 mod table;
 pub mod values;
 
-pub use document::Document;
+pub use document::{Document, Variables};
 pub use node::Node;
 pub use problem::{Complaint, Problems};
 pub use table::Table;

@@ -31,12 +31,12 @@ impl<'a> Node<'a> {
     }
 
     pub fn place(&self) -> String {
-        format!("{}:{}", self.document.path().display(), self.document.line(self.item.offset))
+        self.document.place(self.item.offset)
     }
 
     /// Where relative paths start.
     pub fn folder(&self) -> &'a Path {
-        self.document.path().parent().unwrap_or(Path::new(""))
+        self.document.folder()
     }
 
     /// The value as it is written, to quote in a message. Never use it for a key that takes a secret.
@@ -51,7 +51,9 @@ impl<'a> Node<'a> {
     /// A string after expansion, or a number or boolean as it is written.
     pub fn text(&self) -> Option<Cow<'a, str>> {
         let text = match &self.item.value {
-            Value::Scalar { text, .. } => expand(text, self.folder(), |name| std::env::var(name).ok()),
+            Value::Scalar { text, .. } => expand(text, self.folder(), |name| {
+                self.document.variables.get(name).cloned().or_else(|| std::env::var(name).ok())
+            }),
             _ => Err(format!("must be a single value, not {}", self.quoted()).into()),
         };
         text.map_err(|complaint| self.complain(complaint)).ok()

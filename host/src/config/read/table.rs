@@ -32,7 +32,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn folder(&self) -> &'a std::path::Path {
-        self.document.path().parent().unwrap_or(std::path::Path::new(""))
+        self.document.folder()
     }
 
     /// Looks at a key, and leaves it to whoever takes the [`rest`](Self::rest).
@@ -62,6 +62,10 @@ impl<'a> Table<'a> {
     pub fn rest(&mut self) -> Vec<(&'a str, Node<'a>)> {
         let rest = self.entries.iter().filter(|(key, _)| !self.known.contains(&key.as_str()));
         rest.map(|entry| (entry.0.as_str(), self.node(entry))).collect()
+    }
+
+    pub fn place(&self) -> String {
+        self.document.place(self.offset)
     }
 
     pub fn complain(&self, complaint: impl Into<Complaint>) {

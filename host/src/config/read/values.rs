@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use runbell_engine::{Language, Pattern};
+use runbell_engine::event::KindError;
+use runbell_engine::{Kind, Language, Pattern};
 
 use super::{Complaint, Node};
 
@@ -58,4 +59,35 @@ pub fn pattern(node: &Node<'_>) -> Option<Pattern> {
     Pattern::new(&text)
         .map_err(|error| node.complain(format!("has {}, which is not a valid glob: {error}", node.quoted())))
         .ok()
+}
+
+/// Reports a text of more than `most` characters.
+pub fn at_most(node: &Node<'_>, chars: usize, most: usize, hint: &str) -> Option<()> {
+    if chars > most {
+        node.complain(Complaint::new(format!("has {chars} characters, and may have at most {most}"), hint));
+    }
+    (chars <= most).then_some(())
+}
+
+/// A list with nothing in it twice.
+pub fn distinct<T>(
+    node: &Node<'_>,
+    read: impl Fn(&Node<'_>) -> Option<T>,
+    key: impl Fn(&T) -> String,
+) -> Option<Vec<T>> {
+    let mut seen = foldhash::HashSet::default();
+    node.list(|item| {
+        let value = read(item)?;
+        if !seen.insert(key(&value)) {
+            item.complain(Complaint::new(format!("has {} twice", item.quoted()), "remove one"));
+        }
+        Some(value)
+    })
+}
+
+pub fn kind(node: &Node<'_>) -> Option<Kind> {
+    let unknown = |error: KindError| {
+        Complaint::not_among(format!("has {}, which is not a kind", node.quoted()), &error.given, error.known)
+    };
+    node.parse(|text| Kind::any(text).map_err(unknown))
 }

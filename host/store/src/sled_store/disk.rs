@@ -45,6 +45,8 @@ pub(super) enum Table {
     Pending = b'h',
     Sent = b'i',
     Failed = b'j',
+    /// Event id, serial number: what a later commit decided about it.
+    Sequels = b'k',
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,6 +62,12 @@ impl Table {
 }
 
 impl Key {
+    /// The key that follows this one.
+    pub fn next(&self) -> Self {
+        let (head, last) = self.0.split_last_chunk().unwrap_or((&[], &[0; 8]));
+        Self([head, &(u64::from_be_bytes(*last) + 1).to_be_bytes()].concat())
+    }
+
     /// The number that follows the table's byte.
     pub fn number(&self) -> u64 {
         self.0[1..].first_chunk().copied().map_or(0, u64::from_be_bytes)

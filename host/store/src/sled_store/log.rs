@@ -1,5 +1,6 @@
 //! The intake log, and the rulings on its events.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use runbell_engine::{Event, EventId, Moment};
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SledStore;
 use super::blocks::{self, BLOCK_WEIGHT, BlockNumbers, SLOTS};
-use super::disk::{Batch, Table};
+use super::disk::{Batch, Disk, Table};
 use crate::{Result, Ruling, StoredEvent};
 
 #[derive(Serialize, Deserialize)]
@@ -54,13 +55,38 @@ impl NewEvents {
     }
 }
 
-/// `rulings` are on events that follow each other in the log.
-pub(super) fn write_rulings(batch: &mut Batch, rulings: &[(EventId, Ruling)]) -> Result<()> {
-    for neighbours in rulings.chunk_by(|(a, _), (b, _)| blocks::place(a.0).0 == blocks::place(b.0).0) {
-        let values: Vec<_> = neighbours.iter().map(|(_, ruling)| ruling).collect();
-        batch.put(&Table::Rulings.key([neighbours[0].0.0]), &values)?;
+/// What one commit says about events.
+pub(super) struct Rulings {
+    /// On the events that it decides, which follow each other in the log.
+    first: Vec<(EventId, Ruling)>,
+    /// On events that were decided before.
+    sequels: BTreeMap<EventId, Ruling>,
+}
+
+impl Rulings {
+    pub fn new(decided: &[EventId]) -> Self {
+        Self { first: decided.iter().map(|id| (*id, Ruling::default())).collect(), sequels: BTreeMap::new() }
     }
-    Ok(())
+
+    pub fn on(&mut self, id: EventId) -> &mut Ruling {
+        match self.first.binary_search_by_key(&id, |(id, _)| *id) {
+            Ok(place) => &mut self.first[place].1,
+            Err(_) => self.sequels.entry(id).or_default(),
+        }
+    }
+
+    pub fn write(&self, disk: &Disk, batch: &mut Batch) -> Result<()> {
+        for neighbours in self.first.chunk_by(|(a, _), (b, _)| blocks::place(a.0).0 == blocks::place(b.0).0) {
+            let values: Vec<_> = neighbours.iter().map(|(_, ruling)| ruling).collect();
+            batch.put(&Table::Rulings.key([neighbours[0].0.0]), &values)?;
+        }
+        for (id, sequel) in &self.sequels {
+            let last =
+                disk.view().at_or_before(&Table::Sequels.key([id.0, u64::MAX]))?.filter(|key| key.number() == id.0);
+            batch.put(&last.map_or_else(|| Table::Sequels.key([id.0, 0]), |key| key.next()), sequel)?;
+        }
+        Ok(())
+    }
 }
 
 impl SledStore {
@@ -78,8 +104,16 @@ impl SledStore {
         let (number, slot) = blocks::place(id.0);
         let Some(block) = self.event_block(number)? else { return Ok(None) };
         let Some(event) = block.events.get(slot).cloned() else { return Ok(None) };
-        let ruling =
+        let mut ruling =
             self.rulings_up_to(id)?.and_then(|(first, rulings)| rulings.into_iter().nth((id.0 - first) as usize));
+        let (view, mut key) = (self.disk.view(), Table::Sequels.key([id.0, 0]));
+        while let Some(ruling) = &mut ruling
+            && let Some(sequel) = view.get::<Ruling>(&key)?
+        {
+            ruling.decisions.extend(sequel.decisions);
+            ruling.deliveries.extend(sequel.deliveries);
+            key = key.next();
+        }
         Ok(Some(StoredEvent { id, received_at: block.received_at, event, ruling }))
     }
 

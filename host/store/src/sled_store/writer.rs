@@ -8,9 +8,9 @@ use super::disk::{Batch, Table};
 use super::duplicates::Duplicates;
 use super::index::{Run, job_hash};
 use super::journal::Journal;
-use super::log::{NewEvents, write_rulings};
+use super::log::{NewEvents, Rulings};
 use super::outbox::{NewDeliveries, write_attempts};
-use crate::{Admission, Commit, Error, Fence, Parcel, Result, Ruling, Waiting, Writer};
+use crate::{Admission, Commit, Error, Fence, Parcel, Result, Waiting, Writer};
 
 /// The indexes are sealed at either bound, which limits how much of the log an opening store must read.
 pub(super) const RUN_EVENTS: usize = 32_768;
@@ -139,23 +139,25 @@ impl Writer for SledWriter {
         if self.fence != Some(fence) {
             return Err(Error::Fenced);
         }
-        let (mut new, mut rulings) = (NewDeliveries::default(), Vec::with_capacity(commit.decided.len()));
-        for (id, effects) in commit.decided {
-            let first = new.queued.len();
-            effects
-                .notifications
-                .into_iter()
-                .for_each(|notification| new.push(notification, &mut self.message_numbers, now));
-            let deliveries = new.queued[first..].iter().map(|(waiting, _)| waiting.id).collect();
-            rulings.push((id, Ruling { decisions: effects.decisions, deliveries }));
+        let mut rulings = Rulings::new(&commit.decided);
+        for (id, decision) in commit.effects.decisions {
+            rulings.on(id).decisions.push(decision);
+        }
+        let mut new = NewDeliveries::default();
+        for notification in commit.effects.notifications {
+            let (first, about) = (new.queued.len(), notification.about.clone());
+            new.push(notification, &mut self.message_numbers, now);
+            about.into_iter().for_each(|id| {
+                rulings.on(id).deliveries.extend(new.queued[first..].iter().map(|(waiting, _)| waiting.id))
+            });
         }
         let mut batch = Batch::default();
-        write_rulings(&mut batch, &rulings)?;
+        rulings.write(&self.store.disk, &mut batch)?;
         new.write(&mut batch)?;
         write_attempts(&self.store.disk, &mut batch, commit.attempted)?;
         self.journal.write(&self.store.disk, &mut batch, &commit.state)?;
         self.store.disk.apply(batch)?;
-        if let Some((id, _)) = rulings.last() {
+        if let Some(id) = commit.decided.last() {
             self.last_decided = *id;
             self.fresh.clear();
         }

@@ -16,12 +16,7 @@ pub fn body(event: &Event, kind: Kind, context: &Context, brief: &Brief) -> Stri
     if kind.is_failure() && streak > 1 {
         lines.push(language.pick(format!("{streak} runs in a row have failed."), format!("已连续失败 {streak} 次。")));
     }
-    match (brief.held_back, language) {
-        (0, _) => {}
-        (1, Language::English) => lines.push("1 message was held back since the last one.".into()),
-        (count, Language::English) => lines.push(format!("{count} messages were held back since the last one.")),
-        (count, Language::Chinese) => lines.push(format!("自上次通知以来，有 {count} 条通知被抑制。")),
-    }
+    lines.extend(held_back(brief));
     if matches!(kind, Kind::Paused | Kind::Resumed) {
         lines.extend(progress(&event.data(), kind, language));
     }
@@ -32,6 +27,15 @@ pub fn body(event: &Event, kind: Kind, context: &Context, brief: &Brief) -> Stri
     lines.extend(dirty.into_iter().map(|rows| dirty_rows(rows, language)));
     lines.extend(event.changes.iter().map(|change| field_change(change, language)));
     lines.join("\n")
+}
+
+pub fn held_back(brief: &Brief) -> Option<String> {
+    match (brief.held_back, brief.language()) {
+        (0, _) => None,
+        (1, Language::English) => Some("1 message was held back since the last one.".into()),
+        (count, Language::English) => Some(format!("{count} messages were held back since the last one.")),
+        (count, Language::Chinese) => Some(format!("自上次通知以来，有 {count} 条通知被抑制。")),
+    }
 }
 
 fn circumstances(event: &Event, kind: Kind, language: Language) -> impl Iterator<Item = &'static str> {

@@ -10,6 +10,7 @@ mod tests;
 use runbell_sdk::template::Brief;
 use runbell_sdk::{Context, Event, Language, Link, Message};
 
+pub use body::held_back;
 use kind::Kind;
 
 pub fn message(event: &Event, context: &Context, brief: &Brief) -> Message {

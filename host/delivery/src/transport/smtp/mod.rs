@@ -86,7 +86,8 @@ impl MailServer {
     }
 
     pub(super) fn prepare(&self, mail: Mail, letter: &Letter<'_>, channel: &str) -> Result<Envelope, String> {
-        Envelope::new(self.settings.from.clone(), mail, letter, channel)
+        let from = letter.notification.from.as_deref().and_then(parse_mailbox);
+        Envelope::new(from.unwrap_or_else(|| self.settings.from.clone()), mail, letter, channel)
     }
 
     /// A verdict for each recipient, or one for all.

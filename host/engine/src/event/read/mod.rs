@@ -28,11 +28,12 @@ pub enum ReadError {
     TooMany,
 }
 
-pub fn read_events(body: &str) -> Result<Vec<Draft>, ReadError> {
+/// Stops with [`ReadError::TooMany`] as soon as there are more than `most`.
+pub fn read_events(body: &str, most: usize) -> Result<Vec<Draft>, ReadError> {
     if body.trim_ascii().is_empty() {
         return Err(ReadError::Empty);
     }
-    let mut batch = Batch::default();
+    let mut batch = Batch { most, ..Batch::default() };
     let mut json = serde_json::Deserializer::from_str(body);
     while json.end().is_err() {
         if let Err(cause) = json.deserialize_any(Items { batch: &mut batch, in_array: false }) {
@@ -46,6 +47,7 @@ pub fn read_events(body: &str) -> Result<Vec<Draft>, ReadError> {
 #[derive(Default)]
 struct Batch {
     drafts: Vec<Draft>,
+    most: usize,
     /// Kept here because serde can carry only text.
     refusal: Option<ReadError>,
 }
@@ -53,7 +55,7 @@ struct Batch {
 impl Batch {
     fn add(&mut self, fields: Fields<'_>) -> Result<(), ReadError> {
         let item = self.drafts.len();
-        if item == MAX_EVENTS {
+        if item == self.most {
             return Err(ReadError::TooMany);
         }
         self.drafts.push(draft(fields).map_err(|error| ReadError::Field { item, error })?);

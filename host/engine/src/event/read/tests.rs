@@ -4,7 +4,7 @@ use super::*;
 use crate::{Event, JobBook, Moment};
 
 fn events(body: &str) -> Result<Vec<Event>, String> {
-    let drafts = read_events(body).map_err(|error| error.to_string())?;
+    let drafts = read_events(body, MAX_EVENTS).map_err(|error| error.to_string())?;
     let settle = |draft: Draft| draft.settle(&JobBook::default(), Moment(0)).map_err(|error| error.to_string());
     drafts.into_iter().map(settle).collect()
 }
@@ -107,8 +107,8 @@ fn an_error_names_the_item_and_the_field() {
 #[test]
 fn more_than_the_limit_is_refused() {
     let line = "{\"job\":\"a\",\"kind\":\"failed\"}\n";
-    assert_eq!(read_events(&line.repeat(MAX_EVENTS)).unwrap().len(), MAX_EVENTS);
-    assert_eq!(read_events(&line.repeat(MAX_EVENTS + 1)), Err(ReadError::TooMany));
+    assert_eq!(read_events(&line.repeat(MAX_EVENTS), MAX_EVENTS).unwrap().len(), MAX_EVENTS);
+    assert_eq!(read_events(&line.repeat(MAX_EVENTS + 1), MAX_EVENTS), Err(ReadError::TooMany));
 }
 
 #[test]

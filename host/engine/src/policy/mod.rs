@@ -1,0 +1,54 @@
+//! The part of the configuration that decides.
+
+mod book;
+mod jobs;
+mod people;
+mod quiet;
+mod rule;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub use self::book::RuleBook;
+pub use self::jobs::{JobBook, JobSettings};
+pub use self::people::{Directory, To, User};
+pub use self::quiet::{QuietHours, QuietWindow};
+pub use self::rule::{Audience, Channel, Condition, Level, Per, Route, Rule, Step, Throttle};
+use crate::Switch;
+
+#[derive(Debug, Default)]
+pub struct Policy {
+    pub rules: RuleBook,
+    pub jobs: Arc<JobBook>,
+    pub people: Directory,
+    /// Gets the message that would reach nobody.
+    pub admin: Option<Route>,
+    /// Notifications, delivery and environments. Rules and jobs carry their own switch.
+    pub switched_off: BTreeSet<Switch>,
+    /// For each channel that posts to the same address as another, the first of them.
+    pub twin_channels: BTreeMap<Arc<str>, Arc<str>>,
+}
+
+impl Policy {
+    /// Equal for channels whose messages land in the same place.
+    pub(crate) fn place<'a>(&'a self, channel: &'a Arc<str>) -> &'a str {
+        self.twin_channels.get(channel).unwrap_or(channel)
+    }
+
+    /// A job's entry is listed by its name or glob.
+    pub fn switched_off_in_file(&self) -> BTreeSet<Switch> {
+        let rules =
+            self.rules.all().iter().filter(|rule| !rule.enabled).map(|rule| Switch::Rule(rule.name.to_string()));
+        let jobs = self.jobs.switched_off().map(|pattern| Switch::Job(pattern.to_owned()));
+        self.switched_off.iter().cloned().chain(rules).chain(jobs).collect()
+    }
+
+    /// As the file has it.
+    pub fn is_on(&self, switch: &Switch) -> bool {
+        match switch {
+            Switch::Job(job) => self.jobs.setting(job, |settings| settings.enabled).unwrap_or(true),
+            Switch::Rule(name) => self.rules.named(name).is_none_or(|rule| rule.enabled),
+            other => !self.switched_off.contains(other),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! What an event changes in the state of its run, its workflow and its job, before any rule hears it.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use super::{Case, Turn};
+use crate::state::{FailedTask, JobKey, OpenRun, Promise, RunKey, TaskKey};
+use crate::{Event, EventId, Kind, Moment, Reason};
+
+/// Of runs that never end and of failed tasks whose workflow never does, the oldest go beyond this many.
+const MOST_REMEMBERED: usize = 200_000;
+/// A message could not show more.
+const MOST_RELATED: usize = 100;
+
+/// Where an event stands in its run: its attempt, and its time by the sender's clock.
+type Place = (Option<u32>, Moment);
+
+/// Events come out of order, so arrival does not say which is the later.
+fn compare(one: Place, other: Place) -> Ordering {
+    one.0.zip(other.0).map_or_else(|| one.1.cmp(&other.1), |(one, other)| one.cmp(&other))
+}
+
+impl Turn<'_> {
+    pub(super) fn follow(&mut self, id: EventId, mut event: Arc<Event>) -> Case {
+        if let Some(group) = self.policy.jobs.group(&event.job).filter(|_| event.group.is_none()) {
+            Arc::make_mut(&mut event).group = Some(group.to_owned());
+        }
+        let run = RunKey::of(&event);
+        let was_promised = self.keep_promise(&run, &event);
+        let was_open = self.follow_run(&run, &mut event);
+        if event.awaits_retry() && !self.retry_came_first(&run, &event) {
+            let due = self.now + self.policy.jobs.retry_wait(&event.job);
+            self.state
+                .promises
+                .put(run.clone(), Promise { id, event: event.clone(), told_by: Vec::new(), heard_at: self.now, due });
+        }
+        self.follow_task(&event);
+        let related = self.follow_workflow(&event);
+        let later_start =
+            event.kind == Kind::Started && (event.attempt > Some(1) || was_promised || was_open && event.run.is_some());
+        Case { related, later_start, ..self.follow_job(id, event, run.job) }
+    }
+
+    /// The failure is final after all.
+    pub(super) fn break_promise(&mut self, promise: Promise, why: Reason) {
+        let event = Arc::new(Event { will_retry: false, ..Arc::unwrap_or_clone(promise.event) });
+        let job = JobKey::of(&event);
+        // If a later run has ended meanwhile, the job's state is that run's.
+        let overtaken = self.state.jobs.get(&job).is_some_and(|job| job.last_ended_at() > Some(event.time));
+        let case =
+            if overtaken { self.recall(promise.id, event, job) } else { self.follow_job(promise.id, event, job) };
+        self.hear_all(&Case { broken_promise: Some((why, promise.told_by)), ..case });
+    }
+
+    /// A case for an event that the job's state has taken in already.
+    pub(super) fn recall(&self, id: EventId, event: Arc<Event>, job: JobKey) -> Case {
+        let history = self.state.jobs.get(&job).map(|state| {
+            state.history(event.kind.is_ending() && !event.awaits_retry() && state.last_ended_at() == Some(event.time))
+        });
+        Case {
+            id,
+            event,
+            job,
+            history: history.unwrap_or_default(),
+            ended: None,
+            related: Vec::new(),
+            later_start: false,
+            broken_promise: None,
+        }
+    }
+
+    fn follow_job(&mut self, id: EventId, event: Arc<Event>, job: JobKey) -> Case {
+        let is_final = (event.kind.is_ending() || event.kind.is_trouble()) && !event.awaits_retry();
+        let ended = is_final.then(|| self.state.jobs.change_or_add(&job, |state| state.take_in(&event))).flatten();
+        for rule in ended.iter().flat_map(|trouble| trouble.told_by.keys()) {
+            self.state.escalations.remove(&(rule.clone(), job.clone()));
+        }
+        Case { ended, ..self.recall(id, event, job) }
+    }
+
+    /// True where the event is the retry that was promised.
+    fn keep_promise(&mut self, run: &RunKey, event: &Event) -> bool {
+        let is_retry =
+            |promise: &Promise| match compare((event.attempt, event.time), (promise.event.attempt, promise.event.time))
+            {
+                Ordering::Greater => matches!(event.kind, Kind::Queued | Kind::Started) || event.kind.is_ending(),
+                // With no attempt numbers and no time between them, the order of arrival is all there is.
+                Ordering::Equal if event.kind == Kind::Started => event.attempt.zip(promise.event.attempt).is_none(),
+                Ordering::Equal => event.kind.is_ending(),
+                Ordering::Less => false,
+            };
+        self.state.promises.get(run).is_some_and(is_retry) && self.state.promises.remove(run).is_some()
+    }
+
+    fn retry_came_first(&self, run: &RunKey, event: &Event) -> bool {
+        let started = self.state.runs.get(run).map(|open| (open.attempt, open.started_at));
+        let failed_again = self.state.promises.get(run).map(|promise| (promise.event.attempt, promise.event.time));
+        let ended = self.state.jobs.get(&run.job).and_then(|job| job.ending_of(event));
+        [started, failed_again, ended]
+            .into_iter()
+            .flatten()
+            .any(|seen| compare(seen, (event.attempt, event.time)).is_gt())
+    }
+
+    /// Fills in the start time where an earlier event told it. True where the run was open.
+    fn follow_run(&mut self, run: &RunKey, event: &mut Arc<Event>) -> bool {
+        let open = self.state.runs.get(run).cloned();
+        if event.kind == Kind::Started {
+            let started_at = event.started_at.unwrap_or(event.time);
+            self.state.runs.put(run.clone(), OpenRun { attempt: event.attempt, started_at, heard_at: self.now });
+            if self.state.runs.len() > MOST_REMEMBERED {
+                self.state.runs.pop_due(Moment(i64::MAX));
+            }
+        } else if let Some(open) = &open
+            // A later start belongs to a later attempt or run.
+            && open.started_at <= event.time
+            && compare((open.attempt, open.started_at), (event.attempt, event.time)).is_le()
+        {
+            if event.started_at.is_none() {
+                Arc::make_mut(event).started_at = Some(open.started_at);
+            }
+            if event.kind.is_ending() {
+                self.state.runs.remove(run);
+            }
+        }
+        open.is_some()
+    }
+
+    fn follow_task(&mut self, event: &Arc<Event>) {
+        let Some(task) = TaskKey::of(event).filter(|_| event.kind.is_ending()) else { return };
+        let is_stale = |known: &FailedTask| {
+            known.event.run == event.run
+                && compare((known.event.attempt, known.event.time), (event.attempt, event.time)).is_gt()
+        };
+        if self.state.failed_tasks.get(&task).is_some_and(is_stale) {
+            return;
+        }
+        if !event.kind.is_failure() {
+            self.state.failed_tasks.remove(&task);
+        } else if !event.awaits_retry() || self.state.promises.get(&RunKey::of(event)).is_some() {
+            self.state.failed_tasks.put(task, FailedTask { event: event.abridged(), heard_at: self.now });
+            if self.state.failed_tasks.len() > MOST_REMEMBERED {
+                self.state.failed_tasks.pop_due(Moment(i64::MAX));
+            }
+        }
+    }
+
+    /// Where the event ends a workflow's run, no retry of its tasks will come. Gives the failed ones of a failed run.
+    fn follow_workflow(&mut self, event: &Event) -> Vec<Arc<Event>> {
+        if !event.kind.is_ending() || event.awaits_retry() || self.state.failed_tasks.len() == 0 {
+            return Vec::new();
+        }
+        // Where either side has no run, they pair by the workflow's name.
+        let mut keys = Vec::new();
+        for workflow_run in [None].into_iter().chain(event.run.clone().map(Some)) {
+            let first =
+                TaskKey { workflow: event.job.clone(), env: event.env.clone(), workflow_run, ..TaskKey::default() };
+            let is_own = |key: &TaskKey| {
+                key.workflow == first.workflow
+                    && key.env == first.env
+                    && (event.run.is_none() || key.workflow_run == first.workflow_run)
+            };
+            keys.extend(self.state.failed_tasks.keys_from(&first, is_own));
+        }
+        let mut tasks: Vec<_> =
+            keys.iter().filter_map(|key| self.state.failed_tasks.remove(key)).map(|task| task.event).collect();
+        tasks.sort_by_key(|task| task.time);
+        for task in &mut tasks {
+            if let Some(promise) = task.will_retry.then(|| self.state.promises.remove(&RunKey::of(task))).flatten() {
+                Arc::make_mut(task).will_retry = false;
+                self.break_promise(promise, Reason::WorkflowEnded);
+            }
+        }
+        tasks.retain(|task| event.kind.is_failure() && task.job != event.job);
+        tasks.truncate(MOST_RELATED);
+        tasks
+    }
+}

@@ -1,0 +1,173 @@
+//! One call on the engine. The order of the stages that an event passes for each rule is in [`Turn::hear`].
+
+mod address;
+mod ask;
+mod compose;
+mod digest;
+mod escalate;
+mod follow;
+mod hold;
+mod select;
+mod send;
+mod timers;
+
+use std::sync::Arc;
+
+use self::address::Letters;
+use self::ask::Consent;
+use self::select::Selected;
+use self::send::Departure;
+use crate::policy::Rule;
+use crate::state::{JobKey, State, Trouble};
+use crate::{
+    Decision, Effects, Event, EventId, History, Kind, Moment, Notification, Plugins, Policy, Reason, Subject, Switch,
+};
+
+pub(crate) struct Turn<'a> {
+    policy: &'a Policy,
+    state: &'a mut State,
+    effects: &'a mut Effects,
+    plugins: &'a mut dyn Plugins,
+    now: Moment,
+    /// Where the notifications start that a new one could repeat.
+    first_comparable: usize,
+}
+
+/// An event before the rules, with what the state says of it.
+#[derive(Clone)]
+struct Case {
+    id: EventId,
+    event: Arc<Event>,
+    job: JobKey,
+    history: History,
+    /// The trouble that it put an end to.
+    ended: Option<Trouble>,
+    /// A failed workflow's failed tasks.
+    related: Vec<Arc<Event>>,
+    /// A start of a run that has started before.
+    later_start: bool,
+    /// Why a failure whose retry was promised is heard again, as final, and the rules that told of it the first time.
+    broken_promise: Option<(Reason, Vec<Arc<str>>)>,
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(
+        policy: &'a Policy,
+        state: &'a mut State,
+        effects: &'a mut Effects,
+        plugins: &'a mut dyn Plugins,
+        now: Moment,
+    ) -> Self {
+        Self { policy, state, first_comparable: effects.notifications.len(), effects, plugins, now }
+    }
+
+    pub fn receive(&mut self, id: EventId, event: Arc<Event>) {
+        let case = self.follow(id, event);
+        self.hear_all(&case);
+    }
+
+    fn hear_all(&mut self, case: &Case) {
+        self.first_comparable = self.effects.notifications.len();
+        let (policy, event) = (self.policy, &case.event);
+        for rule in policy.rules.covering(&event.job, event.group.as_deref(), event.workflow.as_deref(), &policy.jobs) {
+            if case.ended.is_some() {
+                self.state.untold.remove(&(rule.name.clone(), case.job.clone()));
+            }
+            let mut notes = Vec::new();
+            let reason = self.hear(rule, case, &mut notes).unwrap_or_else(|skipped| skipped);
+            self.record(case.id, &rule.name, reason, notes);
+        }
+    }
+
+    fn hear(&mut self, rule: &Rule, case: &Case, notes: &mut Vec<String>) -> Result<Reason, Reason> {
+        self.check_switches(&rule.name, &case.event)?;
+        let selected = select::select(rule, case)?;
+        if case.broken_promise.as_ref().is_some_and(|(_, told_by)| told_by.contains(&rule.name)) {
+            self.note_told(rule, case, Departure::Now);
+            return Err(Reason::AttemptTold);
+        }
+        let as_recovery;
+        let case = if selected == Selected::Reported {
+            case
+        } else {
+            as_recovery =
+                Case { event: Event { kind: Kind::Recovered, ..Event::clone(&case.event) }.into(), ..case.clone() };
+            &as_recovery
+        };
+
+        let (consent, steps_fired) = match selected {
+            // Its readers are waiting for this, so no condition, silence or throttle holds it back.
+            Selected::OwedRecovery(told) => (Consent { not_before: told.held_until, unsure: false }, told.steps_fired),
+            Selected::Reported | Selected::Recovery => {
+                let consent = self.ask(rule, case, notes)?;
+                self.hold(rule, case, consent)?;
+                (consent, 0)
+            }
+        };
+        let routes = std::iter::once(&rule.route).chain(rule.escalate.iter().take(steps_fired).map(|step| &step.route));
+        let letters = self.address(routes, &case.event, notes)?;
+        let (notifications, departure) = self.write(rule, case, letters, consent, notes);
+        if !matches!(selected, Selected::OwedRecovery(_)) {
+            self.count_against_throttles(rule, case, true);
+        }
+
+        let sent = match &case.broken_promise {
+            Some((reason, _)) => reason.clone(),
+            None if consent.unsure => Reason::Unsure,
+            None if selected == Selected::Reported => Reason::Matched,
+            None => Reason::Recovery,
+        };
+        self.dispatch(rule, notifications, departure, sent, notes)
+    }
+
+    /// Nothing stands in the way any more: the rule writes its message, and has thereby told of the event.
+    fn write(
+        &mut self,
+        rule: &Rule,
+        case: &Case,
+        letters: Letters,
+        consent: Consent,
+        notes: &mut Vec<String>,
+    ) -> (Vec<Notification>, Departure) {
+        let held_back = self.take_held_back(rule, &case.event);
+        let departure = self.departure(rule, consent);
+        self.note_told(rule, case, departure);
+        (self.compose(rule, case, letters, consent, held_back, notes), departure)
+    }
+
+    fn check_switches(&self, rule: &str, event: &Event) -> Result<(), Reason> {
+        let switches = [Switch::Notifications].into_iter().chain(event.env.clone().map(Switch::Environment));
+        for switch in switches.chain([Switch::Job(event.job.clone()), Switch::Rule(rule.to_owned())]) {
+            match self.state.switches.get(&switch) {
+                Some(switched) if !switched.on => return Err(Reason::SwitchedOff(switch, Some(switched.by.clone()))),
+                None if !self.policy.is_on(&switch) => return Err(Reason::SwitchedOff(switch, None)),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The rule of that name, if it may still speak of the event.
+    fn live_rule(&self, name: &str, event: &Event) -> Result<&'a Rule, Reason> {
+        let rule = self.policy.rules.named(name).ok_or(Reason::RuleRemoved)?;
+        self.check_switches(name, event).map(|()| rule)
+    }
+
+    fn subject<'s>(&self, rule: &'s Rule, case: &'s Case, event: &'s Event) -> Subject<'s>
+    where
+        'a: 's,
+    {
+        Subject {
+            id: case.id,
+            event,
+            rule: &rule.name,
+            history: &case.history,
+            zone: self.policy.jobs.zone(&event.job),
+            now: self.now,
+        }
+    }
+
+    fn record(&mut self, id: EventId, rule: &Arc<str>, reason: Reason, notes: Vec<String>) {
+        self.effects.decisions.push((id, Decision { rule: rule.clone(), at: self.now, reason, notes }));
+    }
+}

@@ -1,0 +1,127 @@
+//! What happens because time has passed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::ask::Consent;
+use super::send::Departure;
+use super::{Case, Turn, digest};
+use crate::policy::Rule;
+use crate::state::{Gathering, JobKey, Untold};
+use crate::{Moment, Notification, Reason};
+
+impl Turn<'_> {
+    /// In the order that things came due, also after downtime.
+    pub fn catch_up(&mut self) {
+        while let Some(due) = self.state.next_due().filter(|due| *due <= self.now) {
+            self.first_comparable = self.effects.notifications.len();
+            self.state.silences.drop_due(due);
+            self.state.runs.drop_due(due);
+            self.state.failed_tasks.drop_due(due);
+            self.state.tallies.drop_due(due);
+            while let Some((_, promise)) = self.state.promises.pop_due(due) {
+                let waited = promise.due.since(promise.heard_at);
+                self.break_promise(promise, Reason::RetryNotSeen(waited));
+            }
+            self.tell_untold(due);
+            while let Some((rule, _)) = self.state.gatherings.pop_due(due) {
+                self.release_digest(&rule);
+            }
+            while let Some((key, escalation)) = self.state.escalations.pop_due(due) {
+                self.escalate(key, escalation);
+            }
+        }
+    }
+
+    fn tell_untold(&mut self, due: Moment) {
+        if self.state.untold.next_due().is_none_or(|first| first > due) {
+            return;
+        }
+        // All that is due by now, and not only by `due`, so that a late timer still makes one digest.
+        let mut by_rule: BTreeMap<Arc<str>, Vec<_>> = BTreeMap::new();
+        while let Some(((rule, job), untold)) = self.state.untold.pop_due(self.now) {
+            by_rule.entry(rule).or_default().push((job, untold));
+        }
+        for (name, jobs) in by_rule {
+            let free: Vec<_> =
+                jobs.into_iter().filter_map(|(job, untold)| self.unless_still_held(&name, job, untold)).collect();
+            if let Some(rule) = self.policy.rules.named(&name) {
+                self.tell_together(rule, free);
+            }
+        }
+    }
+
+    fn unless_still_held(&mut self, name: &Arc<str>, job: JobKey, untold: Untold) -> Option<(Case, Consent)> {
+        let rule = self
+            .live_rule(name, &untold.event)
+            .map_err(|reason| self.record(untold.id, name, reason, Vec::new()))
+            .ok()?;
+        let case = Case { related: untold.related.clone(), ..self.recall(untold.id, untold.event.clone(), job) };
+        if !self.is_untold_trouble(rule, &case) {
+            return None;
+        }
+        if let Some(hold) = self.find_hold(rule, &case) {
+            self.state.untold.put((name.clone(), case.job), Untold { due: hold.until, ..untold });
+            return None;
+        }
+        if let Some(key) = &untold.counted_in {
+            self.state.tallies.change(key, |tally| tally.held_back = tally.held_back.saturating_sub(1));
+        }
+        Some((case, Consent { not_before: untold.not_before, unsure: untold.unsure }))
+    }
+
+    fn tell_together(&mut self, rule: &Rule, cases: Vec<(Case, Consent)>) {
+        let (mut together, mut told, mut is_first) = (Vec::new(), Vec::new(), true);
+        for (case, consent) in cases {
+            let mut notes = Vec::new();
+            let letters = match self.address([&rule.route].into_iter(), &case.event, &mut notes) {
+                Ok(letters) => letters,
+                Err(nobody) => {
+                    self.record(case.id, &rule.name, nobody, notes);
+                    continue;
+                }
+            };
+            let (notifications, departure) = self.write(rule, &case, letters, consent, &mut notes);
+            self.count_against_throttles(rule, &case, std::mem::take(&mut is_first));
+            if departure == Departure::Now {
+                together.extend(notifications);
+                told.push((case.id, notes));
+            } else {
+                let reason = self.dispatch(rule, notifications, departure, Reason::StillFailing, &mut notes);
+                self.record(case.id, &rule.name, reason.unwrap_or_else(|skipped| skipped), notes);
+            }
+        }
+        let (reason, shared_notes) = self.send_digest(together, Reason::StillFailing);
+        for (id, notes) in told {
+            self.record(id, &rule.name, reason.clone(), [notes, shared_notes.clone()].concat());
+        }
+    }
+
+    fn release_digest(&mut self, name: &Arc<str>) {
+        // The rule's quiet hours may have changed, or the host may have been down until the next ones.
+        let free = self.policy.rules.named(name).map_or(self.now, |rule| rule.quiet.first_free(self.now));
+        if free > self.now {
+            return self.state.gatherings.put(name.clone(), Gathering { due: free });
+        }
+        let keys = self.state.gathered.keys_from(&(name.clone(), JobKey::default()), |(rule, _)| rule == name);
+        let waiting: Vec<_> =
+            keys.iter().filter_map(|key| self.state.gathered.remove(key)).flat_map(|job| job.notifications).collect();
+        let (mut parts, mut outcomes) = (Vec::new(), BTreeMap::new());
+        for part in waiting {
+            match self.check_switches(name, &part.event) {
+                Ok(()) => parts.push(part),
+                Err(off) => outcomes.extend(part.about.into_iter().map(|id| (id, (off.clone(), Vec::new())))),
+            }
+        }
+        let ids: BTreeSet<_> = parts.iter().flat_map(|part| &part.about).copied().collect();
+        let outcome = self.send_digest(parts, Reason::Released(ids.len()));
+        outcomes.extend(ids.into_iter().map(|id| (id, outcome.clone())));
+        outcomes.into_iter().for_each(|(id, (reason, notes))| self.record(id, name, reason, notes));
+    }
+
+    fn send_digest(&mut self, parts: Vec<Notification>, sent: Reason) -> (Reason, Vec<String>) {
+        let mut notes = Vec::new();
+        let outcome = self.send(digest::merge(parts, &self.policy.jobs, self.now), &mut notes);
+        (outcome.err().unwrap_or(sent), notes)
+    }
+}

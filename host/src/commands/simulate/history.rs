@@ -1,0 +1,114 @@
+//! What a host really sent, against what another configuration would have.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use runbell_engine::event::read_events;
+use runbell_engine::{Event, JobBook, Moment};
+use serde_json::{Value, json};
+
+use crate::access::Scope;
+use crate::clock;
+use crate::commands::client::{Client, Connection};
+use crate::commands::report::{items, line, text};
+use crate::commands::{Result, block_on, say};
+use crate::config::Config;
+use crate::simulation::Simulation;
+use crate::text::count;
+
+/// A channel, and on one that reaches people apart, an address.
+type Reader = (String, Option<String>);
+
+#[derive(Default)]
+struct Past {
+    /// Newest first, each with its arrival.
+    events: Vec<(Event, Moment)>,
+    /// Each reader's messages then, and in the replay.
+    heard: BTreeMap<Reader, [usize; 2]>,
+    /// Events that a silence, an acknowledgement or a switch had a say in. The replay has none of those.
+    steered: usize,
+}
+
+pub(super) fn compare(config: Config, connection: &Connection, span: Duration, as_json: bool) -> Result {
+    let (client, now) = (connection.open(Scope::Read)?, clock::now());
+    let Past { events, mut heard, steered } = block_on(fetch(&client, now - span, &config.policy.jobs))?;
+
+    let (mut simulation, replayed) = (Simulation::new(config.policy, config.rule_plugins), events.len());
+    let mut tally = |simulation: &mut Simulation| {
+        for target in simulation.take_effects().notifications.into_iter().flat_map(|notification| notification.targets)
+        {
+            heard
+                .entry((target.channel.to_string(), target.addressee.address().map(str::to_lowercase)))
+                .or_default()[1] += 1;
+        }
+    };
+    for (event, arrival) in events.into_iter().rev() {
+        simulation.receive(event, arrival);
+        tally(&mut simulation);
+    }
+    simulation.advance_to(now);
+    tally(&mut simulation);
+
+    if as_json {
+        for ((channel, recipient), [before, after]) in heard {
+            say(json!({"channel": channel, "recipient": recipient, "before": before, "after": after}));
+        }
+        return Ok(());
+    }
+    say(format!("Replayed {} since {}.\n", count(replayed, "event"), now - span));
+    say(if heard.is_empty() {
+        "Nobody heard anything, and nobody would have."
+    } else {
+        "  heard  would hear  change      who"
+    });
+    for ((channel, recipient), [before, after]) in heard {
+        let change = match after.cmp(&before) {
+            std::cmp::Ordering::Greater => format!("{} more", after - before),
+            std::cmp::Ordering::Less => format!("{} less", before - after),
+            std::cmp::Ordering::Equal => "the same".into(),
+        };
+        let who = recipient.map_or_else(|| channel.clone(), |recipient| format!("{recipient} on {channel}"));
+        say(format!("{before:>7}  {after:>10}  {change:<10}  {}", line(&who)));
+    }
+    if steered > 0 {
+        say(format!(
+            "\nOperators' silences, acknowledgements and switches affected {} at the time. The replay has none.",
+            count(steered, "event")
+        ));
+    }
+    Ok(())
+}
+
+async fn fetch(client: &Client, since: Moment, jobs: &JobBook) -> Result<Past> {
+    let (mut past, mut cursor, mut deliveries) = (Past::default(), String::new(), foldhash::HashSet::default());
+    loop {
+        let page = client.get(&format!("events?limit=1000&cursor={cursor}")).await?;
+        for stored in items(&page["items"]) {
+            let (event, arrival) =
+                read(stored, jobs).ok_or_else(|| format!("cannot read the host's event {}", text(&stored["id"])))?;
+            if arrival < since {
+                return Ok(past);
+            }
+            past.events.push((event, arrival));
+            past.steered += usize::from(
+                items(&stored["decisions"])
+                    .any(|made| ["silenced", "acknowledged", "switched_off"].contains(&text(&made["code"]))),
+            );
+            // A digest is among the deliveries of each of its events.
+            for delivery in
+                items(&stored["deliveries"]).filter(|delivery| deliveries.insert(text(&delivery["id"]).to_owned()))
+            {
+                past.heard
+                    .entry((text(&delivery["channel"]).into(), delivery["recipient"].as_str().map(str::to_lowercase)))
+                    .or_default()[0] += 1;
+            }
+        }
+        let Some(next) = page["next"].as_str() else { return Ok(past) };
+        cursor = next.to_owned();
+    }
+}
+
+fn read(stored: &Value, jobs: &JobBook) -> Option<(Event, Moment)> {
+    let arrival = Moment::parse(text(&stored["received_at"]), || jobs.server_zone()).ok()?;
+    Some((read_events(&stored["event"].to_string(), 1).ok()?.pop()?.settle(jobs, arrival).ok()?, arrival))
+}

@@ -1,0 +1,94 @@
+//! A silence as users ask for it, over HTTP or in a scenario.
+
+use std::collections::BTreeMap;
+
+use jiff::tz::TimeZone;
+use runbell_engine::text::snippet;
+use runbell_engine::{Kind, Matchers, Moment, Pattern, Silence};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::config::read::values::parse_duration;
+
+const REASON_BYTES: usize = 500;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SilenceRequest {
+    jobs: Option<Value>,
+    groups: Option<Value>,
+    workflows: Option<Value>,
+    envs: Option<Value>,
+    rules: Option<Value>,
+    kinds: Option<Value>,
+    labels: Option<BTreeMap<String, Value>>,
+    r#for: Option<Value>,
+    from: Option<Value>,
+    until: Option<Value>,
+    reason: Option<String>,
+    pub author: Option<String>,
+}
+
+impl SilenceRequest {
+    /// A time without an offset is read in `zone`.
+    pub fn settle(self, author: String, zone: &TimeZone, now: Moment) -> Result<Silence, String> {
+        let label = |(name, value)| Ok::<_, String>((name, text("labels", &value)?));
+        let matchers = Matchers {
+            jobs: list("jobs", self.jobs, Pattern::new)?,
+            groups: list("groups", self.groups, Pattern::new)?,
+            workflows: list("workflows", self.workflows, Pattern::new)?,
+            envs: list("envs", self.envs, Pattern::new)?,
+            rules: list("rules", self.rules, Pattern::new)?,
+            kinds: list("kinds", self.kinds, Kind::any)?,
+            labels: self.labels.into_iter().flatten().map(label).collect::<Result<_, _>>()?,
+        };
+        if matchers == Matchers::default() {
+            return Err("say what to silence, with `jobs`, `groups`, `workflows`, `envs`, `rules`, `kinds` or `labels`; the job \"*\" is all of them".into());
+        }
+        let time = |field, value: &Value| {
+            Moment::parse(&text(field, value)?, || zone).map_err(|error| format!("`{field}` {error}"))
+        };
+        let starts_at = self.from.map(|value| time("from", &value)).transpose()?.unwrap_or(now);
+        let ends_at = match (self.r#for, self.until) {
+            (Some(span), None) => {
+                starts_at
+                    + parse_duration(text("for", &span)?.trim())
+                        .ok_or("`for` is not a duration; write it like 2h or 1h30m")?
+            }
+            (None, Some(until)) => time("until", &until)?,
+            _ => return Err("a silence must end: give either `for` or `until`".into()),
+        };
+        if ends_at <= starts_at.max(now) {
+            return Err(format!("the silence would end at {ends_at}, which is not after its start and the present"));
+        }
+        let reason = self.reason.map(|reason| snippet(&reason, REASON_BYTES)).filter(|reason| !reason.is_empty());
+        Ok(Silence {
+            matchers,
+            author,
+            reason: reason.ok_or("`reason` is required: whoever finds this silence will want it")?,
+            starts_at,
+            ends_at,
+        })
+    }
+}
+
+fn text(field: &str, value: &Value) -> Result<String, String> {
+    match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        _ => Err(format!("`{field}` must be text")),
+    }
+}
+
+/// A list of one may be the bare value.
+fn list<T, E: std::fmt::Display>(
+    field: &str,
+    value: Option<Value>,
+    read: impl Fn(&str) -> Result<T, E>,
+) -> Result<Vec<T>, String> {
+    let items = match value {
+        Some(Value::Array(items)) => items,
+        other => other.into_iter().collect(),
+    };
+    items.iter().map(|item| read(text(field, item)?.trim()).map_err(|error| format!("`{field}`: {error}"))).collect()
+}

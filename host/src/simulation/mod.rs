@@ -1,0 +1,165 @@
+//! The real engine and plugins on a virtual clock. Nothing is sent or stored.
+
+mod plain;
+pub mod scenario;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use runbell_engine::{Addressee, Effects, Engine, Event, EventId, Moment, Notification, Policy, Record};
+use runbell_store::DUPLICATE_WINDOW;
+use serde::Serialize;
+
+pub use self::plain::PlainText;
+use crate::plugins::RulePlugins;
+
+pub struct Simulation {
+    policy: Arc<Policy>,
+    plugins: RulePlugins,
+    engine: Engine,
+    now: Moment,
+    last_id: u64,
+    /// When each identity, as JSON, first came.
+    seen: HashMap<String, Moment>,
+    /// Kept only where the simulation restarts.
+    saved: Option<Vec<Record>>,
+    effects: Effects,
+}
+
+impl Simulation {
+    pub fn new(policy: Arc<Policy>, plugins: RulePlugins) -> Self {
+        let now = Moment(i64::MIN);
+        let engine = Engine::new(policy.clone(), [], now);
+        Self {
+            policy,
+            plugins,
+            engine,
+            now,
+            last_id: 0,
+            seen: HashMap::default(),
+            saved: None,
+            effects: Effects::default(),
+        }
+    }
+
+    /// Rebuilds the engine from its saved state before every input and timer, as a restart of the host would.
+    pub fn with_restarts(self) -> Self {
+        Self { saved: Some(Vec::new()), ..self }
+    }
+
+    /// Fires each timer at its own time. The clock does not go back.
+    pub fn advance_to(&mut self, time: Moment) {
+        while let Some(due) = self.engine.next_due().filter(|due| *due <= time) {
+            self.now = self.now.max(due);
+            self.restart();
+            self.engine.advance(self.now, &mut self.plugins);
+            self.commit();
+        }
+        self.now = self.now.max(time);
+    }
+
+    /// None for a duplicate.
+    pub fn receive(&mut self, event: Event, arrival: Moment) -> Option<EventId> {
+        self.advance_to(arrival);
+        if let Some(identity) = event.identity().and_then(|identity| serde_json::to_string(&identity).ok()) {
+            if self.seen.get(&identity).is_some_and(|first| self.now.since(*first) < DUPLICATE_WINDOW) {
+                return None;
+            }
+            self.seen.insert(identity, self.now);
+        }
+        self.last_id += 1;
+        self.restart();
+        self.engine.decide(EventId(self.last_id), event.into(), self.now, &mut self.plugins);
+        self.commit();
+        Some(EventId(self.last_id))
+    }
+
+    pub fn operate<T>(&mut self, time: Moment, operation: impl FnOnce(&mut Engine, Moment) -> T) -> T {
+        self.advance_to(time);
+        self.restart();
+        let result = operation(&mut self.engine, self.now);
+        self.commit();
+        result
+    }
+
+    /// All that has happened since it was last asked.
+    pub fn take_effects(&mut self) -> Effects {
+        std::mem::take(&mut self.effects)
+    }
+
+    fn restart(&mut self) {
+        if let Some(saved) = &self.saved {
+            self.engine = Engine::new(self.policy.clone(), saved.iter().cloned(), self.now);
+        }
+    }
+
+    fn commit(&mut self) {
+        let (effects, changes) = self.engine.take();
+        self.effects.decisions.extend(effects.decisions);
+        self.effects.notifications.extend(effects.notifications);
+        if let Some(saved) = &mut self.saved {
+            saved.extend(changes);
+        }
+    }
+}
+
+/// A notification on one channel.
+#[derive(Debug, Serialize)]
+pub struct Sent {
+    #[serde(serialize_with = "as_text")]
+    pub time: Moment,
+    pub rule: Arc<str>,
+    pub channel: Arc<str>,
+    pub kind: String,
+    pub job: String,
+    /// Who is reached, or in a room mentioned.
+    pub to: Vec<String>,
+    pub title: String,
+    pub body: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Arc<str>>,
+}
+
+fn as_text<S: serde::Serializer>(time: &Moment, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(time)
+}
+
+pub fn departure(notification: &Notification) -> Moment {
+    notification.not_before.unwrap_or(notification.decided_at)
+}
+
+impl Sent {
+    pub fn each_channel(notification: &Notification, plain: &mut PlainText) -> Result<Vec<Self>, String> {
+        let body = plain.body(notification)?;
+        let on_channel = |targets: &[runbell_engine::Target]| Self {
+            time: departure(notification),
+            rule: notification.rule.clone(),
+            channel: targets[0].channel.clone(),
+            kind: notification.event.kind.to_string(),
+            job: notification.event.job.clone(),
+            to: targets.iter().flat_map(|target| addresses(&target.addressee)).collect(),
+            title: notification.message.title.clone(),
+            body: body.clone(),
+            from: notification.from.clone(),
+        };
+        Ok(notification.targets.chunk_by(|a, b| a.channel == b.channel).map(on_channel).collect())
+    }
+
+    /// All but the time and the body, on one line.
+    pub fn summary(&self) -> String {
+        let to = if self.to.is_empty() { String::new() } else { format!(" ({})", self.to.join(", ")) };
+        runbell_engine::text::snippet(&format!("{} → {}{to}: {}", self.rule, self.channel, self.title), 2000)
+    }
+}
+
+fn addresses(addressee: &Addressee) -> Vec<String> {
+    match addressee {
+        Addressee::Person { address, .. } => vec![address.clone()],
+        Addressee::Room { mentions, everyone } => {
+            let known_by = mentions
+                .iter()
+                .filter_map(|who| [&who.email, &who.phone, &who.id, &who.name].into_iter().flatten().next().cloned());
+            known_by.chain(everyone.then(|| "all".into())).collect()
+        }
+    }
+}
