@@ -90,5 +90,9 @@ fn list<T, E: std::fmt::Display>(
         Some(Value::Array(items)) => items,
         other => other.into_iter().collect(),
     };
-    items.iter().map(|item| read(text(field, item)?.trim()).map_err(|error| format!("`{field}`: {error}"))).collect()
+    let read = |item| match text(field, item)?.trim() {
+        "" => Err(format!("`{field}` has an empty name, which would match nothing")),
+        name => read(name).map_err(|error| format!("`{field}`: {error}")),
+    };
+    items.iter().map(read).collect()
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::http::{HeaderMap, StatusCode, header};
 use http_body_util::BodyExt;
-
 use serde::de::DeserializeOwned;
 
 use super::Problem;
@@ -89,6 +88,7 @@ impl Received {
 pub(super) fn read_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
     let text = text::decode(body).ok_or_else(|| Problem::bad_request(text::NOT_TEXT))?;
     let mut json = serde_json::Deserializer::from_str(if text.trim().is_empty() { "{}" } else { &text });
-    serde_path_to_error::deserialize(&mut json)
-        .map_err(|error| Problem::bad_request(format!("the body is not valid: {error}")))
+    let invalid = |error: &dyn std::fmt::Display| Problem::bad_request(format!("the body is not valid: {error}"));
+    let value = serde_path_to_error::deserialize(&mut json).map_err(|error| invalid(&error))?;
+    json.end().map(|()| value).map_err(|error| invalid(&error))
 }

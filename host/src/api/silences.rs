@@ -4,7 +4,7 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
-use runbell_engine::{Matchers, Silence, SilenceId};
+use runbell_engine::{Matchers, Pattern, Silence, SilenceId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -22,6 +22,10 @@ pub(super) async fn add_silence(State(live): Shared, headers: HeaderMap, body: B
     let author = token.author(request.author.as_deref());
     let silence =
         request.settle(author, front.policy.jobs.server_zone(), clock::now()).map_err(Problem::bad_request)?;
+    let names_a_rule = |pattern: &Pattern| front.policy.rules.all().iter().any(|rule| pattern.matches(&rule.name));
+    if let Some(unknown) = silence.matchers.rules.iter().find(|pattern| !names_a_rule(pattern)) {
+        return Err(Problem::bad_request(format!("`rules` has {:?}, which matches no rule", unknown.text())));
+    }
     let view = live
         .pipeline
         .operate(move |engine, now| silence_view(engine.add_silence(silence.clone(), now), &silence))
@@ -77,13 +81,14 @@ pub(super) async fn acknowledge(
     let front = live.front();
     let token = authorize(&front, &headers, Scope::Operate)?;
     let Request { env, author } = read_json(&body)?;
+    let place = env.as_ref().map(|env| format!(" in {env:?}")).unwrap_or_default();
     let (by, name) = (token.author(author.as_deref()), job.clone());
     let operation =
         move |engine: &mut runbell_engine::Engine, now| (engine.acknowledge(&name, env.as_deref(), &by, now), by);
     match live.pipeline.operate(operation).await? {
         (0, _) => Err(Problem::new(
             StatusCode::CONFLICT,
-            "no job of that name is failing there, so there is nothing to acknowledge",
+            format!("no job named {job:?} is failing{place}, so there is nothing to acknowledge"),
         )),
         (count, by) => {
             tracing::info!(job, by, "a failure was acknowledged");

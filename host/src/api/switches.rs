@@ -13,6 +13,7 @@ use super::views::List;
 use super::{Answer, Problem, Shared, authorize};
 use crate::access::Scope;
 use crate::clock;
+use crate::config::read::Complaint;
 use crate::pipeline::Pipeline;
 
 #[derive(Deserialize)]
@@ -55,28 +56,33 @@ pub(super) async fn set_switch(
     let front = live.front();
     let token = authorize(&front, &headers, Scope::Operate)?;
     let (switch, Request { enabled, author }) = (path.switch()?, read_json(&body)?);
-    if matches!(&switch, Switch::Rule(name) if front.policy.rules.named(name).is_none()) {
-        return Err(Problem::new(StatusCode::NOT_FOUND, "there is no rule of that name"));
+    if let Switch::Rule(name) = &switch
+        && front.policy.rules.named(name).is_none()
+    {
+        let names = front.policy.rules.all().iter().map(|rule| &*rule.name);
+        let Complaint { message, hint } = Complaint::not_among(format!("there is no rule {name:?}"), name, names);
+        return Err(Problem::new(StatusCode::NOT_FOUND, format!("{message}; {}", hint.unwrap_or_default())));
     }
     if matches!(&switch, Switch::Job(name) | Switch::Environment(name) if name.contains('*')) {
         return Err(Problem::bad_request("a switch takes one name; for a glob, add a silence"));
     }
-    let position = Switched { on: enabled, by: token.author(author.as_deref()), at: clock::now() };
-    flip(&live.pipeline, switch, Some(position)).await
+    flip(&live.pipeline, switch, Some(enabled), token.author(author.as_deref())).await
 }
 
 pub(super) async fn reset_switch(State(live): Shared, headers: HeaderMap, Path(path): Path<SwitchPath>) -> Answer {
-    authorize(&live.front(), &headers, Scope::Operate)?;
-    flip(&live.pipeline, path.switch()?, None).await
+    let by = authorize(&live.front(), &headers, Scope::Operate)?.author(None);
+    flip(&live.pipeline, path.switch()?, None, by).await
 }
 
-async fn flip(pipeline: &Pipeline, switch: Switch, position: Option<Switched>) -> Answer {
+/// None gives the say back to the file.
+async fn flip(pipeline: &Pipeline, switch: Switch, on: Option<bool>, by: String) -> Answer {
+    let position = on.map(|on| Switched { on, by: by.clone(), at: clock::now() });
     let view = pipeline.operate(move |engine, _| {
         engine.set_switch(switch.clone(), position);
         switch_view(engine, &switch)
     });
     let view = view.await?;
-    tracing::info!(switch = %view, "a switch was set");
+    tracing::info!(switch = %view, by, "a switch was set");
     Ok(Json(view))
 }
 
