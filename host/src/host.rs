@@ -16,42 +16,43 @@ use tokio::task::JoinHandle;
 use crate::api;
 use crate::config::Config;
 use crate::live::Live;
-use crate::pipeline::Pipeline;
 
 /// For the requests that clients have under way, and then as long again for the host's own.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(4);
 
 pub struct Host {
     pub address: SocketAddr,
-    pipeline: Pipeline,
+    live: Arc<Live>,
     server: JoinHandle<std::io::Result<()>>,
     stop_server: oneshot::Sender<()>,
 }
 
 impl Host {
-    /// `path` is where `config` came from, and is read again at each SIGHUP.
+    /// `path` is where `config` came from, and is read again at each reload.
     pub async fn start(path: PathBuf, config: Config) -> Result<Self, String> {
         let (listen, data_dir) = (config.server.listen, &config.server.data_dir);
         let made = DirBuilder::new().recursive(true).mode(0o700).create(data_dir);
         made.map_err(|error| format!("cannot make the data folder {}: {error}", data_dir.display()))?;
-        let mut hangups = catch(SignalKind::hangup())?;
         let live = Arc::new(Live::start(path, config).await?);
-        let (pipeline, to_reload) = (live.pipeline.clone(), live.clone());
-        tokio::spawn(async move {
-            while hangups.recv().await.is_some() {
-                // It logs its own outcome.
-                let _ = to_reload.clone().reload().await;
-            }
-        });
 
         let cannot_listen = |error| format!("cannot listen on {listen}: {error}");
         let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
         let (stop_server, stopped) = oneshot::channel();
-        let serve = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), api::routes(live));
+        let serve = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), api::routes(live.clone()));
         let server = tokio::spawn(serve.with_graceful_shutdown(async { drop(stopped.await) }).into_future());
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
-        Ok(Self { address, pipeline, server, stop_server })
+        Ok(Self { address, live, server, stop_server })
+    }
+
+    pub fn reload_at_each(&self, mut signals: Signal) {
+        let live = self.live.clone();
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() {
+                // It logs its own outcome.
+                let _ = live.clone().reload().await;
+            }
+        });
     }
 
     /// Answers the requests under way, lets sends finish and records them. What is still pending stays in the store.
@@ -61,13 +62,13 @@ impl Host {
         if tokio::time::timeout(SHUTDOWN_GRACE, self.server).await.is_err() {
             tracing::warn!("some clients did not finish their requests in time");
         }
-        self.pipeline.stop().await.map_err(|error| format!("cannot record the last attempts: {error}"))?;
+        self.live.pipeline.stop().await.map_err(|error| format!("cannot record the last attempts: {error}"))?;
         tracing::info!("stopped");
         Ok(())
     }
 }
 
-fn catch(kind: SignalKind) -> Result<Signal, String> {
+pub fn catch(kind: SignalKind) -> Result<Signal, String> {
     signal(kind).map_err(|error| format!("cannot catch signals: {error}"))
 }
 

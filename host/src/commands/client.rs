@@ -3,16 +3,15 @@
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use axum::http::Method;
+use axum::http::{Method, StatusCode};
 use clap::Args;
 use runbell_delivery::transport::{http_client, root_cause};
-
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use super::{ConfigFile, Result};
 use crate::access::{self, Scope};
-use crate::config::{self, Server};
+use crate::config::{Access, Server};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -32,6 +31,8 @@ pub(super) struct Connection {
 pub(super) struct Client {
     base: url::Url,
     token: SecretString,
+    /// It was found through the configuration, which can be ahead of the host.
+    is_local_token: bool,
 }
 
 impl Connection {
@@ -40,29 +41,31 @@ impl Connection {
             value.as_ref().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
         };
         let (url, token, path) = (given(&self.url), given(&self.token), &self.config.path);
-        let local =
-            if url.is_some() && token.is_some() || !path.exists() { None } else { Some(config::load_access(path)?) };
-
-        let token = token.map(SecretString::from).or_else(|| {
-            let (server, tokens) = local.as_ref()?;
-            // One that stamps an environment would change the event, so it comes last.
-            let configured =
-                tokens.iter().filter(|token| token.allows(scope)).min_by_key(|token| token.env.is_some()).cloned();
-            Some(
-                configured
-                    .or_else(|| access::read_admin_token(&server.data_dir).ok().filter(|_| tokens.is_empty()))?
-                    .secret,
+        let unreadable = |problems| {
+            format!(
+                "the host cannot be looked up in its configuration; repair it, or give --url and --token\n{problems}"
             )
-        });
-        let token = token.ok_or_else(|| {
+        };
+        let needs_file = (url.is_none() || token.is_none()) && path.exists();
+        let local = needs_file.then(|| Access::load(path)).transpose().map_err(unreadable)?;
+
+        let is_local_token = token.is_none();
+        let token = token.map(SecretString::from).or_else(|| local_token(local.as_ref()?, scope)).ok_or_else(|| {
             let scope = scope.name();
             format!("no token with the scope `{scope}` was found; set RUNBELL_TOKEN, or give the --config of a host that has started")
         })?;
-        Client::new(
-            &url.unwrap_or_else(|| local_url(local.map_or(Server::USUAL_ADDRESS, |(server, _)| server.listen))),
-            token,
-        )
+        let url = url.unwrap_or_else(|| local_url(local.map_or(Server::USUAL_ADDRESS, |local| local.listen)));
+        Ok(Client { is_local_token, ..Client::new(&url, token)? })
     }
+}
+
+fn local_token(local: &Access, scope: Scope) -> Option<SecretString> {
+    if local.tokens.is_empty() {
+        return access::read_admin_token(&local.data_dir).ok().map(|token| token.secret);
+    }
+    // One that stamps an environment would change the event, so it comes last.
+    let allowed = local.tokens.iter().filter(|token| token.allows(scope));
+    allowed.min_by_key(|token| token.env.is_some()).map(|token| token.secret.clone())
 }
 
 /// For one segment of a route, or one value of a query.
@@ -91,7 +94,7 @@ impl Client {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| "the host's address must look like http://127.0.0.1:8470".to_owned())?;
-        Ok(Self { base, token })
+        Ok(Self { base, token, is_local_token: false })
     }
 
     pub async fn get(&self, route: &str) -> Result<Value> {
@@ -117,6 +120,11 @@ impl Client {
         let status = response.status();
         match serde_json::from_slice::<Value>(&response.bytes().await.map_err(unreachable)?) {
             Ok(answer) if status.is_success() => Ok(answer),
+            Ok(_) if status == StatusCode::UNAUTHORIZED && self.is_local_token => Err(format!(
+                "{status}: the host does not know the token in the configuration; if that has changed since the \
+                 host read it, give the old one with --token, or send the host SIGHUP"
+            )
+            .into()),
             Ok(problem) => Err(format!("{status}: {}", problem["detail"].as_str().unwrap_or_default()).into()),
             Err(_) => Err(format!("what answers at {origin} ({status}) is not Runbell's API").into()),
         }

@@ -8,13 +8,14 @@ use clap::Args;
 use runbell_engine::text::snippet;
 use secrecy::ExposeSecret;
 use serde_json::Value;
+use tokio::signal::unix::SignalKind;
 
 use super::client::{Client, local_url};
 use super::logging::Logging;
 use super::report::{decision, items, text};
 use super::{Result, block_on, say};
 use crate::config::{Config, Server};
-use crate::host::{Host, stop_signal};
+use crate::host::{Host, catch, stop_signal};
 use crate::{access, clock};
 
 const CONFIG: &str = include_str!("../../../examples/demo/runbell.toml");
@@ -46,7 +47,8 @@ impl Demo {
         let data_dir = config.server.data_dir.clone();
 
         block_on(async {
-            let stop = stop_signal()?;
+            // A demo must not outlive its terminal.
+            let (stop, mut hangups) = (stop_signal()?, catch(SignalKind::hangup())?);
             let host = Host::start(path, config).await?;
             let token = access::read_admin_token(&data_dir).map_err(cannot_write)?.secret;
             let url = local_url(host.address);
@@ -59,6 +61,7 @@ impl Demo {
             let shown = tokio::select! {
                 shown = show => shown,
                 () = stop => Ok(()),
+                _ = hangups.recv() => Ok(()),
             };
             host.stop().await?;
             shown

@@ -79,6 +79,8 @@ struct ConfigFile {
 enum Failure {
     Message(String),
     Config(Problems),
+    /// Wrong usage that the parser of arguments cannot see.
+    Usage(String),
     /// The command has said all there is to say.
     Reported,
 }
@@ -115,6 +117,10 @@ pub fn run() -> ExitCode {
     match done {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Message(message)) => eprintln!("error: {message}"),
+        Err(Failure::Usage(message)) => {
+            eprintln!("error: {message}\n\nFor more information, try '--help'.");
+            return ExitCode::from(2);
+        }
         Err(Failure::Config(problems)) => eprintln!("{problems}"),
         Err(Failure::Reported) => {}
     }

@@ -26,3 +26,29 @@ pub(super) fn decision(decision: &Value) -> String {
         text(&decision["reason"])
     ))
 }
+
+pub(super) fn switch(switch: &Value) -> String {
+    let what = [text(&switch["scope"]), text(&switch["name"])].join(" ");
+    let position = if switch["enabled"] == true { "on" } else { "off" };
+    let source = switch["author"]
+        .as_str()
+        .map_or("as in the configuration".into(), |who| format!("set by {who} at {}", text(&switch["changed_at"])));
+    line(&format!("{}: {position}, {source}", what.trim_end()))
+}
+
+pub(super) fn silence(silence: &Value) -> String {
+    let lists = ["jobs", "groups", "workflows", "envs", "rules", "kinds"]
+        .into_iter()
+        .filter(|key| items(&silence[key]).len() > 0);
+    let lists = lists.map(|key| format!("{key} {}", items(&silence[key]).map(text).collect::<Vec<_>>().join(", ")));
+    let labels = silence["labels"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| format!("label {name}={}", text(value)));
+    let [id, from, until, author, reason] = ["id", "from", "until", "author", "reason"].map(|key| text(&silence[key]));
+    line(&format!(
+        "{id}: {}, from {from} until {until}, by {author}: {reason}",
+        lists.chain(labels).collect::<Vec<_>>().join("; ")
+    ))
+}

@@ -1,9 +1,10 @@
 use clap::Args;
+use tokio::signal::unix::SignalKind;
 
 use super::logging::Logging;
 use super::{ConfigFile, Failure, Result, block_on};
 use crate::config::Config;
-use crate::host::{Host, stop_signal};
+use crate::host::{Host, catch, stop_signal};
 
 #[derive(Args)]
 pub(super) struct Serve {
@@ -23,7 +24,7 @@ impl Serve {
         // Whatever collects this log reads nothing but JSON.
         served.map_err(|failure| {
             match failure {
-                Failure::Message(message) => tracing::error!("{message}"),
+                Failure::Message(message) | Failure::Usage(message) => tracing::error!("{message}"),
                 Failure::Config(problems) => tracing::error!("{problems}"),
                 Failure::Reported => {}
             }
@@ -32,10 +33,13 @@ impl Serve {
     }
 
     fn serve(&self) -> Result {
-        let config = Config::load(&self.config.path)?;
         block_on(async {
+            // Caught before the plugins compile, or an early reload would end the process.
+            let hangups = catch(SignalKind::hangup())?;
+            let config = Config::load(&self.config.path)?;
             let stop = stop_signal()?;
             let host = Host::start(self.config.path.clone(), config).await?;
+            host.reload_at_each(hangups);
             stop.await;
             Ok(host.stop().await?)
         })

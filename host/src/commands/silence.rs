@@ -1,10 +1,10 @@
 use axum::http::Method;
-use clap::{Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::client::{Author, Connection, escaped};
-use super::report::{items, line, text};
+use super::report::{self, items};
 use super::{Result, block_on, say};
 use crate::access::Scope;
 
@@ -35,6 +35,8 @@ enum Action {
 }
 
 #[derive(Args, Serialize)]
+#[command(group = ArgGroup::new("what").required(true).multiple(true)
+    .args(["jobs", "groups", "workflows", "envs", "rules", "kinds", "labels"]))]
 struct Request {
     /// Jobs, by name or glob
     jobs: Vec<String>,
@@ -44,8 +46,8 @@ struct Request {
     /// Only this workflow and its tasks
     #[arg(long = "workflow", value_name = "GLOB")]
     workflows: Vec<String>,
-    /// Only this environment
-    #[arg(long = "env", value_name = "GLOB", env = "RUNBELL_ENV")]
+    /// Only this environment [default: RUNBELL_ENV]
+    #[arg(long = "env", value_name = "GLOB")]
     envs: Vec<String>,
     /// Only this rule
     #[arg(long = "rule", value_name = "GLOB")]
@@ -78,7 +80,13 @@ impl Silence {
         let answer = block_on(async {
             match &action {
                 Action::Add { request, author } => {
+                    // The variable only narrows a silence. Alone, it would silence a whole environment unasked.
+                    let usual_env =
+                        std::env::var("RUNBELL_ENV").ok().filter(|env| !env.is_empty() && request.envs.is_empty());
                     let mut request = json!(request);
+                    if let Some(env) = usual_env {
+                        request["envs"] = json!([env]);
+                    }
                     request["author"] = json!(author.name);
                     client.send(Method::POST, "silences", &request).await
                 }
@@ -91,27 +99,10 @@ impl Silence {
         match action {
             _ if self.json => say(&answer),
             Action::List if items(&answer["items"]).len() == 0 => say("nothing is silenced"),
-            Action::List => items(&answer["items"]).for_each(show),
-            Action::Add { .. } => show(&answer),
+            Action::List => items(&answer["items"]).map(report::silence).for_each(say),
+            Action::Add { .. } => say(report::silence(&answer)),
             Action::End { id } => say(format!("{id} has ended")),
         }
         Ok(())
     }
-}
-
-fn show(silence: &Value) {
-    let lists = ["jobs", "groups", "workflows", "envs", "rules", "kinds"]
-        .into_iter()
-        .filter(|key| items(&silence[key]).len() > 0);
-    let lists = lists.map(|key| format!("{key} {}", items(&silence[key]).map(text).collect::<Vec<_>>().join(", ")));
-    let labels = silence["labels"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| format!("label {name}={}", text(value)));
-    let [id, from, until, author, reason] = ["id", "from", "until", "author", "reason"].map(|key| text(&silence[key]));
-    say(line(&format!(
-        "{id}: {}, from {from} until {until}, by {author}: {reason}",
-        lists.chain(labels).collect::<Vec<_>>().join("; ")
-    )));
 }

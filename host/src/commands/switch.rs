@@ -1,9 +1,9 @@
 use axum::http::Method;
 use clap::{Args, ValueEnum};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::client::{Author, Connection, escaped};
-use super::report::{items, line, text};
+use super::report::{self, items};
 use super::{Result, block_on, say};
 use crate::access::Scope;
 
@@ -52,18 +52,9 @@ impl Switch {
         })?;
         match self.position {
             _ if self.json => say(&answer),
-            None => items(&answer["items"]).for_each(show),
-            Some(_) => show(&answer),
+            None => items(&answer["items"]).map(report::switch).for_each(say),
+            Some(_) => say(report::switch(&answer)),
         }
         Ok(())
     }
-}
-
-fn show(switch: &Value) {
-    let what = [text(&switch["scope"]), text(&switch["name"])].join(" ");
-    let position = if switch["enabled"] == true { "on" } else { "off" };
-    let source = switch["author"]
-        .as_str()
-        .map_or("as in the configuration".into(), |who| format!("set by {who} at {}", text(&switch["changed_at"])));
-    say(line(&format!("{}: {position}, {source}", what.trim_end())));
 }

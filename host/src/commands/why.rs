@@ -1,8 +1,9 @@
 use clap::Args;
+use runbell_engine::{EventId, Pattern};
 use serde_json::{Value, json};
 
 use super::client::{Client, Connection, escaped};
-use super::report::{decision, items, line, text};
+use super::report::{self, decision, items, line, text};
 use super::{Result, block_on, say};
 use crate::access::Scope;
 use crate::text::count;
@@ -12,8 +13,8 @@ const RULES_NAMED: usize = 10;
 #[derive(Args)]
 pub(super) struct Why {
     /// An event's id, as the host gave it
-    #[arg(required_unless_present = "job", conflicts_with = "job")]
-    event: Option<String>,
+    #[arg(required_unless_present = "job", conflicts_with = "job", value_parser = event_id)]
+    event: Option<EventId>,
     /// Explain this job's latest events instead
     #[arg(long, value_name = "NAME")]
     job: Option<String>,
@@ -27,25 +28,28 @@ pub(super) struct Why {
     connection: Connection,
 }
 
+fn event_id(text: &str) -> std::result::Result<EventId, &'static str> {
+    EventId::parse(text.trim()).ok_or("an event's id starts with evt_; for a job, use --job NAME")
+}
+
 impl Why {
     pub fn run(self) -> Result {
         let client = self.connection.open(Scope::Read)?;
         block_on(async {
-            match &self.job {
-                Some(job) => self.job(&client, job).await,
-                None => self.event(&client).await,
+            match self.event {
+                Some(id) => self.event(&client, id).await,
+                None => self.job(&client, self.job.as_deref().unwrap_or_default()).await,
             }
         })
     }
 
-    async fn event(&self, client: &Client) -> Result {
-        let stored =
-            client.get(&format!("events/{}", escaped(self.event.as_deref().unwrap_or_default().trim()))).await?;
+    async fn event(&self, client: &Client, id: EventId) -> Result {
+        let stored = client.get(&format!("events/{id}")).await?;
         if self.json {
             say(stored);
             return Ok(());
         }
-        explain(&stored);
+        explain(&stored, &client.get("switches").await?["items"]);
         let covering = covering(client, text(&stored["event"]["job"]), &stored["event"]).await?;
         name_the_others(client, &covering).await
     }
@@ -53,8 +57,11 @@ impl Why {
     async fn job(&self, client: &Client, job: &str) -> Result {
         let page = client.get(&format!("events?job={}&limit={}", escaped(job), self.limit)).await?;
         let covering = covering(client, job, &page["items"][0]["event"]).await?;
+        let (switches, silences) = (client.get("switches").await?, client.get("silences").await?);
+        let off: Vec<_> = items(&switches["items"]).filter(|switch| is_off_for(switch, job, &covering)).collect();
+        let silences: Vec<_> = items(&silences["items"]).filter(|silence| may_cover(silence, job)).collect();
         if self.json {
-            say(json!({"job": job, "rules": covering, "events": page["items"]}));
+            say(json!({"job": job, "rules": covering, "switches": off, "silences": silences, "events": page["items"]}));
             return Ok(());
         }
         say(if items(&covering).len() == 0 { "No rule covers this job." } else { "Rules that cover this job:" });
@@ -64,12 +71,17 @@ impl Why {
             say(format!("  {}{off}: on {}; to {}", text(&rule["name"]), list("on"), list("channels")));
         }
         name_the_others(client, &covering).await?;
+        if !(off.is_empty() && silences.is_empty()) {
+            say("\nSwitches and silences that may hold its messages back:");
+        }
+        let holds = off.into_iter().map(report::switch).chain(silences.into_iter().map(report::silence));
+        holds.for_each(|hold| say(format!("  {hold}")));
         if items(&page["items"]).len() == 0 {
             say("\nNo event of this job has come in. Is the name spelt as the scheduler sends it?");
         }
         for stored in items(&page["items"]).rev() {
             say("");
-            explain(stored);
+            explain(stored, &switches["items"]);
         }
         Ok(())
     }
@@ -94,7 +106,25 @@ async fn name_the_others(client: &Client, covering: &Value) -> Result {
     Ok(())
 }
 
-fn explain(stored: &Value) {
+fn is_off_for(switch: &Value, job: &str, covering: &Value) -> bool {
+    switch["enabled"] == false
+        && match text(&switch["scope"]) {
+            "job" => names(&switch["name"], job),
+            "rule" => items(covering).any(|rule| rule["name"] == switch["name"]),
+            _ => true,
+        }
+}
+
+/// Its other matchers depend on the event.
+fn may_cover(silence: &Value, job: &str) -> bool {
+    items(&silence["jobs"]).len() == 0 || items(&silence["jobs"]).any(|glob| names(glob, job))
+}
+
+fn names(glob: &Value, job: &str) -> bool {
+    glob == job || Pattern::new(text(glob)).is_ok_and(|pattern| pattern.matches(job))
+}
+
+fn explain(stored: &Value, switches: &Value) {
     let event = &stored["event"];
     let env = event["env"].as_str().map(|env| format!(" in {env}")).unwrap_or_default();
     say(line(&format!(
@@ -118,6 +148,11 @@ fn explain(stored: &Value) {
         ));
     }
     items(&stored["deliveries"]).for_each(|delivery| say(format!("  → {}", line(&fate(delivery)))));
+    if items(&stored["deliveries"]).any(|delivery| delivery["state"] == "pending")
+        && let Some(off) = items(switches).find(|switch| switch["scope"] == "delivery" && switch["enabled"] == false)
+    {
+        say(format!("  What is pending waits for `runbell switch on delivery` ({})", report::switch(off)));
+    }
 }
 
 fn fate(delivery: &Value) -> String {
@@ -125,9 +160,7 @@ fn fate(delivery: &Value) -> String {
     let (attempts, due) = (items(&delivery["attempts"]), text(&delivery["next_attempt_at"]));
     let tries = count(attempts.len(), "attempt");
     let what = match (text(&delivery["state"]), attempts.last()) {
-        (_, None) => format!(
-            "pending and not tried yet; due at {due}, unless delivery is switched off or earlier messages are waiting"
-        ),
+        (_, None) => format!("pending and not tried yet; due at {due}, after any earlier messages"),
         ("pending", Some(last)) => format!("pending after {tries}, the next at {due}: {}", text(&last["answer"])),
         (state, Some(last)) => format!("{state} at {}, after {tries}: {}", text(&last["time"]), text(&last["answer"])),
     };

@@ -117,7 +117,8 @@ fn channel(
 
 fn endpoint(node: &Node<'_>, timeout: Duration, secrets: &mut Secrets) -> Option<Transport> {
     let is_another = |part: &str| part.starts_with("http://") || part.starts_with("https://");
-    if node.is_list() || node.text()?.trim().split([',', ';', '|', ' ', '\n', '，']).skip(1).any(is_another) {
+    let is_gap = |c: char| c.is_whitespace() || ",;|，；、".contains(c);
+    if node.is_list() || node.text()?.trim().to_lowercase().split(is_gap).skip(1).any(is_another) {
         node.complain(Complaint::new(
             "takes one address, not several",
             "give each its own channel, and name them all in the rule's `channels`",

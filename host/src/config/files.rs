@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::read::{Document, Node, Problems, Table, Variables};
+use super::read::{Complaint, Document, Node, Problems, Table, Variables};
 
 #[derive(Default)]
 pub struct Files(Vec<Document>);
@@ -15,6 +15,10 @@ impl Files {
                 document
             })
         };
+        if path.try_exists().is_ok_and(|exists| !exists) {
+            let hint = "name the configuration with --config, or have `runbell init` write one to start from";
+            return Err(Problems::in_file(path, Complaint::new("there is no such file", hint)));
+        }
         let main = read(path)?;
         let mut paths: Vec<_> =
             main.root().get("include").iter().flat_map(Node::items).flat_map(|node| included(&node)).collect();

@@ -16,7 +16,8 @@ mod sources;
 mod tokens;
 mod users;
 
-use std::path::Path;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use runbell_delivery::Channel;
@@ -80,12 +81,21 @@ impl Config {
     }
 }
 
-/// What a command needs to reach the host that runs this configuration. It loads no plugin, and passes over what
-/// it cannot read: the caller's environment need not have every secret that the host's has.
-pub fn load_access(path: &Path) -> Result<(Server, Vec<Token>), Problems> {
-    let files = Files::read(path, &Variables::new())?;
-    let mut sections = files.sections(Vec::new());
-    let server = server::read(sections.single("server"));
-    files.check()?;
-    Ok((server, tokens::read(sections.named("tokens"), None)))
+/// What a command needs to reach the host that runs a configuration.
+pub struct Access {
+    pub listen: SocketAddr,
+    pub data_dir: PathBuf,
+    pub tokens: Vec<Token>,
+}
+
+impl Access {
+    /// Loads no plugin, and passes over what it cannot read: the caller's environment need not have every secret
+    /// that the host's has.
+    pub fn load(path: &Path) -> Result<Self, Problems> {
+        let files = Files::read(path, &Variables::new())?;
+        let mut sections = files.sections(Vec::new());
+        let (listen, data_dir) = server::whereabouts(&mut sections.single("server"));
+        files.check()?;
+        Ok(Self { listen, data_dir, tokens: tokens::read(sections.named("tokens"), None) })
+    }
 }

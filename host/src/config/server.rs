@@ -21,10 +21,17 @@ impl Server {
     pub const USUAL_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8470);
 }
 
+/// `listen` and `data_dir`.
+pub(super) fn whereabouts(table: &mut Table<'_>) -> (SocketAddr, PathBuf) {
+    let listen = table.read("listen", address).unwrap_or(Server::USUAL_ADDRESS);
+    (listen, table.read("data_dir", Node::path).unwrap_or_else(|| table.folder().join("data")))
+}
+
 pub(super) fn read(mut table: Table<'_>) -> Server {
+    let (listen, data_dir) = whereabouts(&mut table);
     let server = Server {
-        listen: table.read("listen", address).unwrap_or(Server::USUAL_ADDRESS),
-        data_dir: table.read("data_dir", Node::path).unwrap_or_else(|| table.folder().join("data")),
+        listen,
+        data_dir,
         cache_dir: table.read("cache_dir", Node::path).or_else(|| Some(dirs::cache_dir()?.join("runbell"))),
         external_url: table.read("external_url", external_url),
         timezone: table.read("timezone", values::zone).unwrap_or(TimeZone::UTC),

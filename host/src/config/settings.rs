@@ -40,12 +40,16 @@ pub(super) fn submit<W: World>(
     runner.configure(&settings.to_string()).map_err(|fault| refuse(runner, table, &fault, secrets)).ok()
 }
 
-/// A plugin's error that starts with a key in backticks belongs on that key's line.
+/// A plugin's error that starts with a key in backticks belongs on that key's line, and what follows its last
+/// semicolon is the hint.
 fn refuse<W: World>(runner: &Runner<W>, table: &Table<'_>, fault: &Fault, secrets: &Secrets) {
     let words = secrets.hide(&fault.to_string(), &[]).into_owned();
     let blamed = words.strip_prefix('`').and_then(|rest| table.peek(rest.split(['`', '.', '[']).next()?));
     match (blamed, fault) {
-        (Some(node), _) => node.report(Complaint::from(words)),
+        (Some(node), _) => node.report(match words.rsplit_once("; ") {
+            Some((message, hint)) => Complaint::new(message, hint),
+            None => words.into(),
+        }),
         (None, Fault::Reported(_)) => {
             table.complain(format!("the plugin {} refuses these settings: {words}", runner.plugin_name()))
         }

@@ -7,10 +7,11 @@ use std::time::Duration;
 use clap::Args;
 use runbell_engine::event::{ReadError, read_events};
 use runbell_engine::{Event, JobBook, Moment};
+use serde::de::IgnoredAny;
 
 use super::client::Connection;
 use super::logging::Logging;
-use super::{Result, input};
+use super::{Failure, Result, input};
 use crate::config::Config;
 use crate::config::read::values::parse_duration;
 use crate::simulation::scenario::RUN_ON;
@@ -56,12 +57,15 @@ impl Simulate {
         let jobs = config.policy.jobs.clone();
         let time = |flag, text: &Option<String>| {
             text.as_ref()
-                .map(|text| Moment::parse(text, || jobs.server_zone()).map_err(|error| format!("--{flag} {error}")))
+                .map(|text| {
+                    Moment::parse(text, || jobs.server_zone())
+                        .map_err(|error| Failure::Usage(format!("--{flag} {error}")))
+                })
                 .transpose()
         };
         let (from, until) = (time("from", &self.from)?, time("until", &self.until)?);
         if from.zip(until).is_some_and(|(from, until)| until < from) {
-            return Err("--until is before --from".to_owned().into());
+            return Err(Failure::Usage("--until is before --from".into()));
         }
         let events = read(path, &jobs, from.unwrap_or_else(clock::now))?;
         let until = until.unwrap_or_else(|| events.last().map_or(Moment(0), |event| event.time) + RUN_ON);
@@ -107,15 +111,30 @@ impl Simulate {
 fn read(path: &Path, jobs: &JobBook, start: Moment) -> Result<Vec<Event>> {
     let (bytes, name) = (input::read(path)?, path.display());
     let body = text::decode(&bytes).ok_or_else(|| format!("cannot read {name}: {}", text::NOT_TEXT))?;
+    let blame = |error: ReadError| {
+        if let ReadError::Field { item, error } = &error
+            && let Some(line) = line_of(&body, *item)
+        {
+            return format!("{name}:{line}: {error}");
+        }
+        format!("{name}: {error}")
+    };
     let drafts = match read_events(&body, usize::MAX) {
         Err(ReadError::Empty) => Vec::new(),
-        read => read.map_err(|error| format!("{name}: {error}"))?,
+        read => read.map_err(blame)?,
     };
     let mut events: Vec<Event> = Vec::with_capacity(drafts.len());
     for (item, draft) in drafts.into_iter().enumerate() {
         let event = draft.settle(jobs, events.last().map_or(start, |last| last.time));
-        events.push(event.map_err(|error| format!("{name}: {}", ReadError::Field { item, error }))?);
+        events.push(event.map_err(|error| blame(ReadError::Field { item, error }))?);
     }
     events.sort_by_key(|event| event.time);
     Ok(events)
+}
+
+/// The line on which an item of JSON Lines ends. None for an array.
+fn line_of(body: &str, item: usize) -> Option<usize> {
+    let mut values = serde_json::Deserializer::from_str(body).into_iter::<IgnoredAny>();
+    values.nth(item)?.ok().filter(|_| !body.trim_start().starts_with('['))?;
+    Some(body[..values.byte_offset()].lines().count())
 }

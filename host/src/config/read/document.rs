@@ -25,10 +25,8 @@ pub struct Document {
 impl Document {
     pub fn read(path: &Path) -> Result<Self, Problems> {
         let text = text::read_file(path).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => {
-                Complaint::new("there is no such file", "`runbell init` writes a configuration to start from")
-            }
-            _ => format!("cannot be read: {error}").into(),
+            io::ErrorKind::NotFound => "there is no such file".into(),
+            _ => format!("cannot be read: {error}"),
         });
         // Otherwise a message written over several lines would differ by the system that saved it.
         let text = text.map_err(|complaint| Problems::in_file(path, complaint))?.replace("\r\n", "\n");
