@@ -125,10 +125,13 @@ async fn a_configuration_saved_on_windows_works_with_its_variables_and_files() {
 
 #[tokio::test]
 async fn every_example_is_valid() {
-    let pattern = glob::Pattern::escape(checkout().to_str().unwrap()) + "/examples/**/runbell.toml";
-    let examples: Vec<_> = glob::glob(&pattern).unwrap().map(Result::unwrap).collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        assert_has(Site::empty().run(&["check", "--config", example.to_str().unwrap()]).await.success(), &["is valid"]);
+    for example in files_in_checkout("examples/**/runbell.toml") {
+        let scenarios = std::fs::read_to_string(example.with_file_name("scenarios.toml")).unwrap_or_default();
+        let scenarios = toml::de::DeTable::parse(&scenarios).unwrap().into_inner();
+        let variables = scenarios.get("env").and_then(|env| env.get_ref().as_table()).into_iter().flatten();
+        let site = variables.fold(Site::empty(), |site, (name, value)| {
+            site.with_env(name.get_ref(), value.get_ref().as_str().expect("a string"))
+        });
+        assert_has(site.run(&["check", "--config", example.to_str().unwrap()]).await.success(), &["is valid"]);
     }
 }

@@ -86,6 +86,27 @@ async fn the_demo_takes_the_request_that_it_suggests_until_ctrl_c() {
 }
 
 #[tokio::test]
+async fn the_demo_ends_when_its_terminal_closes() {
+    let site = Site::empty().with_env("TMPDIR", ".");
+    let mut demo = site.spawn(&["demo", "--listen", "127.0.0.1:0"]);
+    eventually("the demo to start", async || demo.stdout().find("Ctrl-C").ok_or("no prompt")).await;
+    demo.signal(Signal::HUP);
+    demo.exit().await.success();
+    assert_eq!(site.path("").read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_command_needs_of_the_configuration_only_what_leads_to_the_host() {
+    let host = Host::start("").await;
+    host.site.configure("[server]\nexternal_url = '${ONLY_THE_HOST_HAS_THIS}'");
+    assert_has(host.run(&["silence"]).await.success(), &["nothing is silenced"]);
+
+    host.site.configure("[half");
+    assert_has(host.run(&["silence"]).await.failure(), &["runbell.toml:1", "--url and --token"]);
+    assert_has(host.run(&["silence", "--token", &host.token]).await.success(), &["nothing is silenced"]);
+}
+
+#[tokio::test]
 async fn wrong_usage_exits_with_2() {
     let site = Site::empty();
     for arguments in [
@@ -95,6 +116,15 @@ async fn wrong_usage_exits_with_2() {
         &["send", "etl"],
         &["send", "etl", "failed", "--label", "team"],
         &["serve", "--log-format", "xml"],
+        &["why"],
+        &["ack"],
+        &["switch", "off"],
+        &["switch", "off", "job"],
+        &["silence", "add", "etl", "--for", "2h"],
+        &["silence", "add", "etl", "--reason", "maintenance"],
+        &["simulate"],
+        &["simulate", "--history", "7"],
+        &["test"],
     ] {
         assert_has(site.run(arguments).await.with_code(2).stderr, &["--help"]);
     }

@@ -72,3 +72,9 @@ async fn every_mistake_gets_a_problem_document() {
     assert_has(host.post("/api/v1/sources/nonsense", "{}").await.problem(404), &["source"]);
     assert_has(host.post_with(EVENTS, ("content-encoding", "br"), "{}").await.problem(415), &["gzip"]);
 }
+
+#[tokio::test]
+async fn an_id_that_is_not_text_gets_a_problem_document() {
+    let host = Host::start("").await;
+    host.get("/api/v1/events/%FF").await.problem(400);
+}

@@ -2,9 +2,11 @@
 //!
 //! Run some with `cargo test --workspace --test e2e FILTER`. [`harness`] says how to write one.
 
+mod acknowledge;
 mod channels;
 mod check;
 mod commands;
+mod content;
 mod durability;
 mod harness;
 mod history;
@@ -13,6 +15,15 @@ mod lineage;
 mod mail;
 mod outbox;
 mod plugins;
+mod recipients;
+mod refusals;
+mod reload;
 mod rules;
+mod scenarios;
 mod secrets;
+mod silences;
+mod simulate;
+mod switches;
+mod timers;
 mod tokens;
+mod why;

@@ -29,13 +29,15 @@ fn for_each_trick(section: impl Fn(&str, &str) -> String) -> String {
     plugins() + &tricks.map(|trick| section(trick, &format!("trick = '{trick}'"))).collect::<String>()
 }
 
-/// A host with a rule for each trick, in which `entry` is given the plugin's use. The rules tell a webhook.
+/// A host with a rule for each trick, in which `entry` is given the plugin's use. The rules tell a webhook,
+/// each at an address of its own, since the same text goes to one place only once.
 async fn start_rules(entry: fn(String) -> String) -> (Host, Mock) {
     let hook = Mock::start(Service::Webhook).await;
     let rules = for_each_trick(|name, settings| {
-        rule(name, &["out"], &entry(format!("{{ plugin = 'unruly', settings = {{ {settings} }} }}")))
+        channel(name, &hook.channel_toml().replace(&hook.url(), &format!("{}?rule={name}", hook.url())))
+            + &rule(name, &[name], &entry(format!("{{ plugin = 'unruly', settings = {{ {settings} }} }}")))
     });
-    (Host::start(&(rules + &channel("out", &hook.channel_toml()))).await, hook)
+    (Host::start(&rules).await, hook)
 }
 
 fn told_by(hook: &Mock, rule: &str) -> String {

@@ -1,15 +1,8 @@
 //! Which events a rule tells of, in what words, and the reason that it gives.
 
-use runbell_mocks::{Mock, Service};
 use serde_json::{Value, json};
 
 use crate::harness::*;
-
-/// A host with one rule, which tells a webhook.
-async fn start(settings: &str) -> (Host, Mock) {
-    let hook = Mock::start(Service::Webhook).await;
-    (Host::start(&(channel("out", &hook.channel_toml()) + &rule("mine", &["out"], settings))).await, hook)
-}
 
 /// Posts the event, and checks the rule's decision and that a message went only if it says so.
 async fn expect(host: &Host, event: Value, outcome: &str, reason: &str) {
@@ -20,13 +13,9 @@ async fn expect(host: &Host, event: Value, outcome: &str, reason: &str) {
     assert_eq!(items(&record["deliveries"]).len(), usize::from(outcome == "notified"), "{record:#}");
 }
 
-fn titles(hook: &Mock) -> Vec<String> {
-    hook.posts().iter().map(|post| text(&post.json["data"]["title"]).to_owned()).collect()
-}
-
 #[tokio::test]
 async fn jobs_envs_kinds_and_when_must_all_agree() {
-    let (host, hook) = start(
+    let (host, hook) = Host::with_rule(
         r#"
         jobs = ["etl.*", "backup"]
         envs = "prod"
@@ -57,7 +46,7 @@ async fn jobs_envs_kinds_and_when_must_all_agree() {
 
 #[tokio::test]
 async fn failed_covers_every_way_to_fail_but_not_a_try_that_will_be_repeated() {
-    let (host, _hook) = start("on = 'failed'").await;
+    let (host, _hook) = Host::with_rule("on = 'failed'").await;
     for kind in ["start_failed", "lost"] {
         expect(&host, json!({"job": kind, "kind": kind}), "notified", "matches").await;
     }
@@ -75,7 +64,7 @@ async fn failed_covers_every_way_to_fail_but_not_a_try_that_will_be_repeated() {
 
 #[tokio::test]
 async fn a_recovery_is_told_once_for_the_copy_that_failed_even_after_a_restart() {
-    let (mut host, hook) = start("").await;
+    let (mut host, hook) = Host::with_rule("").await;
     let event = |kind, env, instance| json!({"job": "etl", "kind": kind, "env": env, "instance": instance});
     expect(&host, event("succeeded", "prod", 1), "skipped", "\"succeeded\"").await;
     expect(&host, event("failed", "prod", 1), "notified", "matches").await;
@@ -89,7 +78,8 @@ async fn a_recovery_is_told_once_for_the_copy_that_failed_even_after_a_restart()
 
 #[tokio::test]
 async fn a_rule_has_its_own_words_and_never_expands_the_events() {
-    let (host, hook) = start("title = '[%env%] {{ job | upper }}'\nbody = '{{ data.rows }} rows: {{ message }}'").await;
+    let (host, hook) =
+        Host::with_rule("title = '[%env%] {{ job | upper }}'\nbody = '{{ data.rows }} rows: {{ message }}'").await;
     host.settle(json!({"job": "etl", "kind": "failed", "env": "prod", "rows": 12, "message": "{{ 6 * 7 }} %env%"}))
         .await;
     assert_eq!(titles(&hook), ["[P] ETL"]);
@@ -98,7 +88,7 @@ async fn a_rule_has_its_own_words_and_never_expands_the_events() {
 
 #[tokio::test]
 async fn a_when_or_title_that_breaks_on_an_event_does_not_silence_it() {
-    let (host, hook) = start("when = 'labels.size > 3'\ntitle = '{{ labels.size > 3 }}'").await;
+    let (host, hook) = Host::with_rule("when = 'labels.size > 3'\ntitle = '{{ labels.size > 3 }}'").await;
     let event = json!({"job": "etl", "kind": "failed", "labels": {"size": "large"}});
     expect(&host, event, "notified", "the built-in text was used").await;
     assert_eq!(titles(&hook), ["etl failed"]);
@@ -107,7 +97,10 @@ async fn a_when_or_title_that_breaks_on_an_event_does_not_silence_it() {
 
 #[tokio::test]
 async fn each_rule_decides_for_itself() {
-    let config = one_channel("type = 'log'") + &rule("off", &["out"], "enabled = false") + &rule("too", &["out"], "");
+    let config = one_channel("type = 'log'")
+        + &rule("off", &["out"], "enabled = false")
+        + &channel("other", "type = 'log'")
+        + &rule("too", &["other"], "");
     let record = Host::start(&config).await.settle(failure("etl", "disk full")).await;
     let decisions = items(&record["decisions"]).iter().map(|decision| [&decision["rule"], &decision["outcome"]]);
     assert_eq!(decisions.collect::<Vec<_>>(), [["failures", "notified"], ["off", "skipped"], ["too", "notified"]]);

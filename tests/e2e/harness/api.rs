@@ -2,12 +2,15 @@
 
 use reqwest::header::HeaderMap;
 use reqwest::{Body, Client, Method, RequestBuilder};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::wait::PATIENCE;
-use super::{eventually, items, only, text};
+use super::{codes, eventually, items, only, text};
 
 pub const EVENTS: &str = "/api/v1/events";
+pub const RELOAD: &str = "/api/v1/reload";
+pub const SILENCES: &str = "/api/v1/silences";
+pub const SWITCHES: &str = "/api/v1/switches";
 
 #[derive(Clone)]
 pub struct Api {
@@ -54,6 +57,24 @@ impl Api {
         self.post_with(path, ("content-type", "application/json"), body).await
     }
 
+    pub async fn put(&self, path: &str, body: impl Into<Body>) -> Reply {
+        Reply::to(self.request(Method::PUT, path).body(body)).await
+    }
+
+    pub async fn delete(&self, path: &str) -> Reply {
+        Reply::to(self.request(Method::DELETE, path)).await
+    }
+
+    /// `what` is a scope, or `SCOPE/NAME`.
+    pub async fn switch(&self, what: &str, enabled: bool) -> Value {
+        self.put(&format!("{SWITCHES}/{what}"), json!({"enabled": enabled}).to_string()).await.ok()
+    }
+
+    /// Silences some jobs for maintenance, and gives the silence.
+    pub async fn silence(&self, jobs: &str, span: &str) -> Value {
+        self.post(SILENCES, json!({"jobs": [jobs], "for": span, "reason": "maintenance"}).to_string()).await.ok()
+    }
+
     pub async fn post_with(&self, path: &str, (name, value): (&str, &str), body: impl Into<Body>) -> Reply {
         Reply::to(self.request(Method::POST, path).header(name, value).body(body)).await
     }
@@ -81,6 +102,15 @@ impl Api {
     /// An event's record, once each of its deliveries is sent or has failed.
     pub async fn settled(&self, id: &str) -> Value {
         self.record_once(id, "settled", |delivery| delivery["state"] != "pending").await
+    }
+
+    /// An event's record, once it has a decision with this code and is [`settled`](Self::settled).
+    pub async fn decided(&self, id: &str, code: &str) -> Value {
+        eventually(&format!("a decision {code:?} on {id}"), async || {
+            let record = self.settled(id).await;
+            if codes(&record).contains(&code) { Ok(record) } else { Err(record) }
+        })
+        .await
     }
 
     /// An event's record, once each of its deliveries has been tried.

@@ -2,10 +2,11 @@
 
 use std::ops::Deref;
 
+use runbell_mocks::{Mock, Service};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::{Api, Exit, Process, Site, text};
+use super::{Api, Exit, Process, RELOAD, Site, one_rule, text};
 
 /// It is also its own [`Api`], with the admin token if the configuration names no other.
 pub struct Host {
@@ -20,6 +21,12 @@ impl Host {
         Self::start_in(Site::new(config)).await
     }
 
+    /// With one rule, `mine`, which tells a webhook, `out`. Other sections may follow its settings.
+    pub async fn with_rule(settings: &str) -> (Self, Mock) {
+        let hook = Mock::start(Service::Webhook).await;
+        (Self::start(&one_rule(&hook, settings)).await, hook)
+    }
+
     pub async fn start_in(site: Site) -> Self {
         let (process, api) = serve(&site).await;
         Self { process, site, api }
@@ -28,6 +35,22 @@ impl Host {
     pub async fn end_with(&mut self, signal: Signal) -> Exit {
         self.process.signal(signal);
         self.process.exit().await
+    }
+
+    /// Runs a command in its folder, where that finds a token but not the port.
+    pub async fn run(&self, arguments: &[&str]) -> Exit {
+        self.site.run(&[arguments, &["--url", &self.url()]].concat()).await
+    }
+
+    pub async fn reload_with(&self, config: &str) {
+        self.site.configure(config);
+        self.post(RELOAD, "").await.ok();
+    }
+
+    /// SIGKILL, and a new process.
+    pub async fn crash(&mut self) {
+        self.end_with(Signal::KILL).await;
+        self.start_again().await;
     }
 
     /// Stops it gracefully.

@@ -33,6 +33,22 @@ pub fn with<'a>(array: &'a Value, key: &str, value: &str) -> &'a Value {
     found
 }
 
+/// The code of each decision in an event's record, oldest first.
+pub fn codes(record: &Value) -> Vec<&str> {
+    items(&record["decisions"]).iter().map(|decision| text(&decision["code"])).collect()
+}
+
+/// The reason for the latest decision in an event's record.
+#[track_caller]
+pub fn last_reason(record: &Value) -> &str {
+    text(&items(&record["decisions"]).last().expect("a decision")["reason"])
+}
+
+/// What a command prints with `--json`: a value on each line.
+pub fn json_lines(output: &str) -> Value {
+    output.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
+}
+
 /// How each of a delivery's attempts ended.
 pub fn outcomes(delivery: &Value) -> Vec<&str> {
     items(&delivery["attempts"]).iter().map(|attempt| text(&attempt["outcome"])).collect()

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use runbell_mocks::{Markup, Mechanism, Mention, Mock, Request, Service, SmtpMock, SmtpOptions};
 use tokio::net::TcpSocket;
 
-use super::{channel, rule};
+use super::{channel, rule, text};
 
 /// A mock for each channel type that sends. Each channel is named after its type.
 pub struct Services {
@@ -41,6 +41,21 @@ impl Services {
         let (names, channels): (Vec<_>, String) =
             all.map(|(name, settings)| (name, channel(name, &(settings + each_channel)))).unzip();
         channels + &rule("everywhere", &names, &format!("to = {:?}\n{rule_settings}", Self::READER))
+    }
+
+    /// Every byte that each channel has been sent, with the mail decoded too.
+    pub fn traffic(&self) -> Vec<(&'static str, String)> {
+        let http = self.http.iter().map(|(name, mock)| {
+            let whole = |request: &Request| {
+                format!("{} {:?} {}", request.uri, request.headers, String::from_utf8_lossy(&request.body))
+            };
+            (*name, mock.requests().iter().map(|request| whole(request)).collect())
+        });
+        let mails =
+            self.smtp.mails().into_iter().map(|mail| {
+                [String::from_utf8_lossy(&mail.raw).into_owned(), mail.subject, mail.text, mail.html].concat()
+            });
+        http.chain([("email", mails.collect())]).collect()
     }
 
     /// What each channel has shown. Panics unless that is `COUNT` messages, with nothing refused.
@@ -80,6 +95,11 @@ impl Seen {
             if channel == "webhook" { self.text.contains(url) } else { self.links.iter().any(|link| link == url) };
         assert!(found, "{channel} has no link to {url}: {self:#?}");
     }
+}
+
+/// The title of each message that a webhook has had.
+pub fn titles(hook: &Mock) -> Vec<String> {
+    hook.posts().iter().map(|post| text(&post.json["data"]["title"]).to_owned()).collect()
 }
 
 /// The delivery that a webhook request says it is.

@@ -19,7 +19,19 @@ pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// Panics if the glob finds none.
+#[track_caller]
+pub fn files_in_checkout(glob: &str) -> Vec<PathBuf> {
+    let pattern = format!("{}/{glob}", glob::Pattern::escape(checkout().to_str().unwrap()));
+    let files: Vec<_> = glob::glob(&pattern).unwrap().map(Result::unwrap).collect();
+    assert!(!files.is_empty(), "no file is at {glob}");
+    files
+}
+
 impl Site {
+    /// Who runs the commands.
+    pub const USER: &str = "kim";
+
     pub fn empty() -> Self {
         let runbell = vec![env!("CARGO_BIN_EXE_runbell").into()];
         Self { folder: TempDir::new().unwrap(), variables: Vec::new(), runbell }
@@ -74,6 +86,7 @@ impl Site {
         }
         // Each plugin is compiled once, not once for each test.
         command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        command.env("USER", Self::USER);
         command.env("RUNBELL_LOG_FORMAT", "json").envs(self.variables.iter().cloned()).current_dir(&self.folder);
         command
     }

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 /// Long enough for a debug host to compile its plugins on a busy machine. Only a failing test waits it out.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 const POLL_EVERY: Duration = Duration::from_millis(10);
@@ -17,4 +19,10 @@ pub async fn eventually<T, Seen: Display>(goal: &str, mut look: impl AsyncFnMut(
         }
         tokio::time::sleep(POLL_EVERY).await;
     }
+}
+
+/// Waits for the clock to pass a time that the host has named.
+pub async fn outlast(time: Timestamp) {
+    eventually(&format!("{time} to pass"), async || Some(()).filter(|()| Timestamp::now() > time).ok_or("not yet"))
+        .await;
 }

@@ -1,0 +1,119 @@
+//! `runbell simulate`, on a file of events and on a host's history.
+
+use runbell_mocks::{Mock, Service, SmtpMock, SmtpOptions};
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+/// Out of order, with a duplicate, and with times in three spellings. The server's zone is eight hours ahead.
+const NIGHT: &str = r#"
+{"job": "etl", "kind": "succeeded", "time": "2027-01-04T12:00:00Z"}
+{"job": "etl", "kind": "failed", "id": 1, "message": "disk full", "time": "2027-01-04 18:00:00"}
+{"job": "etl", "kind": "failed", "id": 1, "message": "again", "time": "2027-01-04T10:30:00Z"}
+{"job": "pay", "kind": "failed", "will_retry": true, "time": "2027-01-04T14:00:00+01:00"}
+"#;
+
+async fn simulate(site: &Site, from: &str, until: &str) -> Value {
+    let arguments = ["simulate", "--config", "runbell.toml", "--from", from, "--until", until, "--json", "night.jsonl"];
+    json_lines(&site.run(&arguments).await.success())
+}
+
+fn timeline(sent: &Value) -> Vec<String> {
+    items(sent).iter().map(|sent| ["time", "job", "kind"].map(|key| text(&sent[key])).join(" ")).collect()
+}
+
+fn night(config: &str) -> Site {
+    let site = Site::new(&format!("{config}\n[server]\ntimezone = 'Asia/Shanghai'"));
+    site.write("night.jsonl", NIGHT);
+    site
+}
+
+#[tokio::test]
+async fn it_prints_a_line_for_each_message_and_channel_and_sends_and_stores_nothing() {
+    let services = Services::start().await;
+    let site = night(&services.config("", "title = '{{ job }} is down'\nbody = 'It said: {{ message }}'"));
+    let sent = simulate(&site, "2027-01-04T00:00:00Z", "2027-01-04T11:00:00Z").await;
+    assert_eq!(items(&sent).len(), services.seen::<0>().len());
+    let mut mail = with(&sent, "channel", "email").clone();
+    assert_has(text(&mail["body"].take()), &["It said: disk full"]);
+    let expected = json!({
+        "time": "2027-01-04T10:00:00Z", "rule": "everywhere", "channel": "email", "kind": "failed", "job": "etl",
+        "to": [Services::READER], "title": "etl is down", "body": null,
+    });
+    assert_eq!(mail, expected);
+    assert_eq!(services.smtp.connections(), 0);
+    assert_eq!(site.path("").read_dir().unwrap().count(), 2);
+}
+
+#[tokio::test]
+async fn events_arrive_at_their_times_and_timers_run_until_the_end() {
+    let site = night(&one_channel("type = 'log'"));
+    let all =
+        ["2027-01-04T10:00:00Z etl failed", "2027-01-04T12:00:00Z etl recovered", "2027-01-04T14:00:00Z pay failed"];
+    for (from, until, expected) in [
+        ("2027-01-04T10:00:00Z", "2027-01-04T14:00:00Z", &all[..]),
+        ("2027-01-04T10:00:00Z", "2027-01-04T13:59:59.999Z", &all[..2]),
+        ("2027-01-04 18:00:01", "2027-01-05", &all[1..]),
+        ("2027-01-01", "2027-01-02", &[]),
+    ] {
+        assert_eq!(timeline(&simulate(&site, from, until).await), expected, "{from} to {until}");
+    }
+    assert_has(
+        site.run(&["simulate", "night.jsonl"]).await.success(),
+        &["2027-01-04T14:00:00Z  failures → out: pay failed", "4 events would give 3 messages"],
+    );
+}
+
+#[tokio::test]
+async fn bad_input_is_named() {
+    let site = night(&one_channel("type = 'log'"));
+    for (arguments, words) in [
+        (&["--from", "tonight"][..], "--from is not a time"),
+        (&["--from", "2027-01-02", "--until", "2027-01-01"], "--until is before --from"),
+    ] {
+        assert_has(site.run(&[&["simulate", "night.jsonl"], arguments].concat()).await.with_code(2).stderr, &[words]);
+    }
+    assert_has(site.run(&["simulate", "day.jsonl"]).await.failure(), &["cannot read day.jsonl"]);
+    for (line, words) in
+        [(r#"{"job": "etl", "kind": "exploded"}"#, "night.jsonl:6: `kind`"), ("{\"job\": }", "at line 6")]
+    {
+        site.write("night.jsonl", [NIGHT, line].concat());
+        assert_has(site.run(&["simulate", "night.jsonl"]).await.failure(), &["night.jsonl", words]);
+    }
+    site.configure(&rule("failures", &["gone"], ""));
+    assert_has(site.run(&["simulate", "night.jsonl"]).await.failure(), &["runbell.toml:3", "gone"]);
+}
+
+#[tokio::test]
+async fn history_shows_who_would_have_heard_more_or_less() {
+    let (hook, smtp) = (Mock::start(Service::Webhook).await, SmtpMock::start(SmtpOptions::default()).await);
+    let config = |room: &str, to: &str| {
+        one_rule(&hook, room) + &channel("mail", &smtp.channel_toml()) + &rule("mail", &["mail"], &format!("to = {to}"))
+    };
+    let host = Host::start(&config("", "'ana@example.test'")).await;
+    let retried = json!({"job": "c", "kind": "failed", "attempt": 1, "max_attempts": 2, "labels": {"team": "data"}});
+    for event in [failure("a", "first"), failure("a", "second"), failure("b", "first"), retried] {
+        host.settle(event).await;
+    }
+    let replay = ["simulate", "--history", "7d", "--config", "changed.toml"];
+    let replay_as_json = async || json_lines(&host.run(&[&replay[..], &["--json"]].concat()).await.success());
+    let ana = json!({"channel": "mail", "recipient": "ana@example.test", "before": 3, "after": 3});
+    let room = |after| json!({"channel": "out", "recipient": null, "before": 3, "after": after});
+
+    host.site.write("changed.toml", config("", "'ana@example.test'"));
+    assert_eq!(replay_as_json().await, json!([ana, room(3)]));
+
+    host.site.write("changed.toml", config("repeat = '4h'", "['ANA@example.test', 'bo@example.test']"));
+    let bo = json!({"channel": "mail", "recipient": "bo@example.test", "before": 0, "after": 3});
+    assert_eq!(replay_as_json().await, json!([ana, bo, room(2)]));
+
+    host.silence("d", "2h").await;
+    host.settle(failure("d", "first")).await;
+    let said = host.run(&replay).await.success();
+    assert_has(
+        said,
+        &["Replayed 5 events", "4 more      bo@example.test on mail", "the same    out", "affected 1 event"],
+    );
+    assert_has(host.run(&["simulate", "--history", "0s"]).await.success(), &["Replayed 0 events"]);
+    assert_eq!([hook.posts().len(), smtp.mails().len()], [3, 3]);
+}
