@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Kind, Moment, Pattern};
+use crate::{Event, JobBook, Kind, Moment, Pattern};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Switch {
@@ -82,11 +82,11 @@ pub struct Matchers {
 }
 
 impl Silence {
-    pub(crate) fn covers(&self, rule: &str, event: &Event, now: Moment) -> bool {
+    pub(crate) fn covers(&self, rule: &str, event: &Event, book: &JobBook, now: Moment) -> bool {
         let Matchers { jobs, groups, workflows, envs, rules, kinds, labels } = &self.matchers;
         (self.starts_at..self.ends_at).contains(&now)
             && Pattern::allow(jobs, Some(&event.job))
-            && Pattern::allow(groups, event.group.as_deref())
+            && (Pattern::allow(groups, event.group.as_deref()) || Pattern::allow(groups, book.group(&event.job)))
             // Whoever silences a workflow means its own events too.
             && Pattern::allow(workflows, event.workflow.as_deref().or(Some(&event.job)))
             && Pattern::allow(envs, event.env.as_deref())

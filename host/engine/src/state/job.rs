@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Due;
-use crate::{Event, Kind, Moment};
+use crate::{Event, EventId, Kind, Moment};
 
 const RUNS_KEPT: usize = 10;
 
@@ -30,7 +30,8 @@ pub struct JobState {
     /// Newest first.
     runs: Vec<PastRun>,
     /// The identity and last attempt of the newest of `runs`.
-    last_run: Option<(String, Option<u32>)>,
+    last_run: Option<String>,
+    last_attempt: Option<u32>,
     pub(crate) trouble: Option<Trouble>,
     /// A hash of the failure that each rule has told lately, and until when a repeat of it is held back.
     pub(crate) last_words: Vec<(Arc<str>, u64, Moment)>,
@@ -53,13 +54,22 @@ pub(crate) struct Trouble {
     pub acknowledged: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Told {
+    /// The event with which the rule first told of the trouble.
+    pub first: EventId,
     /// When the rule last told a failure.
     pub failure_at: Option<Moment>,
     /// A condition's hold on a message, which the recovery must not overtake.
     pub held_until: Option<Moment>,
-    pub steps_fired: usize,
+    /// Places in the rule's `escalate`.
+    pub steps_fired: Vec<usize>,
+}
+
+impl Told {
+    pub fn new(first: EventId) -> Self {
+        Self { first, failure_at: None, held_until: None, steps_fired: Vec::new() }
+    }
 }
 
 /// What conditions and templates see of a job's past.
@@ -76,11 +86,12 @@ impl JobState {
     pub(crate) fn take_in(&mut self, event: &Event) -> Option<Trouble> {
         if event.kind.is_ending() {
             // A run that a person cleared and started again, or whose end is told twice, is still one run.
-            let counted = self.is_last_run(event) && self.runs.remove(0).kind.is_failure();
+            let is_last_run = event.run.is_some() && event.run == self.last_run;
+            let counted = is_last_run && self.runs.remove(0).kind.is_failure();
             let duration_ms = event.started_at.and_then(|start| u64::try_from(event.time.0 - start.0).ok());
             self.runs.truncate(RUNS_KEPT);
             self.runs.insert(0, PastRun { kind: event.kind.clone(), ended_at: event.time, duration_ms });
-            self.last_run = event.run.clone().map(|run| (run, event.attempt));
+            (self.last_run, self.last_attempt) = (event.run.clone(), event.attempt);
             self.streak = self.streak.saturating_add(u32::from(event.kind.is_failure() && !counted));
         }
         if event.kind.is_trouble() {
@@ -92,10 +103,19 @@ impl JobState {
         None
     }
 
-    /// The attempt and time at which the event's run ended, if it is the last that did.
+    /// A late success says nothing of a job that has failed since, nor late trouble of one that has succeeded since.
+    /// An ending dated in the future comes from a wrong clock, and outdates nothing.
+    pub(crate) fn outdates(&self, event: &Event, now: Moment) -> bool {
+        let mut since = self.runs.iter().filter(|run| event.time < run.ended_at && run.ended_at <= now);
+        match event.kind {
+            Kind::Succeeded => since.any(|run| run.kind.is_failure()),
+            _ => since.any(|run| run.kind == Kind::Succeeded),
+        }
+    }
+
+    /// The attempt and time of the last ending, if it may be of the event's run.
     pub(crate) fn ending_of(&self, event: &Event) -> Option<(Option<u32>, Moment)> {
-        let attempt = self.last_run.as_ref().filter(|_| self.is_last_run(event))?.1;
-        Some((attempt, self.last_ended_at()?))
+        self.last_ended_at().filter(|_| self.last_run == event.run).map(|time| (self.last_attempt, time))
     }
 
     pub(crate) fn last_ended_at(&self) -> Option<Moment> {
@@ -112,9 +132,5 @@ impl JobState {
 
     pub(crate) fn told_by(&self, rule: &str) -> Option<&Told> {
         self.trouble.as_ref()?.told_by.get(rule)
-    }
-
-    fn is_last_run(&self, event: &Event) -> bool {
-        self.last_run.as_ref().is_some_and(|(run, _)| Some(run) == event.run.as_ref())
     }
 }

@@ -41,6 +41,7 @@ pub struct Escalation {
     /// The latest trouble that the rule told.
     pub id: EventId,
     pub event: Arc<Event>,
+    pub related: Vec<Arc<Event>>,
     /// When its first message went.
     pub since: Moment,
     pub next_step: usize,

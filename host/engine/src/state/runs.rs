@@ -24,6 +24,8 @@ impl RunKey {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenRun {
     pub attempt: Option<u32>,
+    /// It is a retry that has only been queued so far, at `started_at`.
+    pub is_queued: bool,
     /// By the sender's clock.
     pub started_at: Moment,
     /// By Runbell's clock.

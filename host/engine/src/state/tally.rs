@@ -1,6 +1,7 @@
 //! What throttles count.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -42,12 +43,17 @@ impl Tally {
         counted.nth(throttle.max - 1).map(|(time, _)| *time + throttle.every)
     }
 
-    /// `counts_until` is when the longest throttle stops counting it.
-    pub(crate) fn count(&mut self, kind: &Kind, now: Moment, counts_until: Moment) {
-        let longest = counts_until.since(now);
+    /// `longest` is the longest period of the throttles that read this tally.
+    pub(crate) fn count(&mut self, kind: &Kind, now: Moment, longest: Duration) {
         self.sent.retain(|(time, _)| *time + longest > now);
         self.sent.push((now, kind.clone()));
-        self.forget_at = self.forget_at.max(counts_until);
+        self.forget_at = self.forget_at.max(now + longest);
+    }
+
+    pub(crate) fn uncount(&mut self, kind: &Kind, time: Moment) {
+        if let Some(place) = self.sent.iter().rposition(|sent| sent.0 == time && sent.1 == *kind) {
+            self.sent.remove(place);
+        }
     }
 
     pub(crate) fn hold_back(&mut self, until: Moment) {

@@ -19,7 +19,7 @@ struct People<'a> {
 impl<'a> Turn<'a> {
     pub(super) fn address<'r>(
         &self,
-        routes: impl Iterator<Item = &'r Route>,
+        routes: &[&'r Route],
         event: &Event,
         notes: &mut Vec<String>,
     ) -> Result<Letters, Reason>

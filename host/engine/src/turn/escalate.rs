@@ -10,13 +10,14 @@ use crate::{Fact, Language, Moment, Reason};
 impl Turn<'_> {
     /// Starts the steps' clock at `start`, or else has a running escalation speak of this newer event.
     pub(super) fn follow_escalation(&mut self, rule: &Rule, case: &Case, start: Option<Moment>) {
-        let (key, id, event) = ((rule.name.clone(), case.job.clone()), case.id, case.event.clone());
+        let (key, Case { id, event, related, .. }) = ((rule.name.clone(), case.job.clone()), case.clone());
         match start.zip(rule.escalate.first()) {
             Some((since, first)) => {
-                self.state.escalations.put(key, Escalation { id, event, since, next_step: 0, due: since + first.after })
+                let due = since + first.after;
+                self.state.escalations.put(key, Escalation { id, event, related, since, next_step: 0, due });
             }
             None => {
-                self.state.escalations.change(&key, |escalation| (escalation.id, escalation.event) = (id, event));
+                self.state.escalations.change(&key, |running| *running = Escalation { id, event, related, ..*running });
             }
         }
     }
@@ -32,6 +33,7 @@ impl Turn<'_> {
             escalation.next_step += 1;
             let mut notes = Vec::new();
             let case = self.recall(escalation.id, escalation.event.clone(), key.1.clone());
+            let case = Case { related: escalation.related.clone(), ..case };
             let reason =
                 self.fire(rule, step, escalation.next_step, &case, &mut notes).unwrap_or_else(|skipped| skipped);
             self.record(case.id, &rule.name, reason, notes);
@@ -48,15 +50,15 @@ impl Turn<'_> {
         notes: &mut Vec<String>,
     ) -> Result<Reason, Reason> {
         self.check_switches(&rule.name, &case.event)?;
-        let letters = self.address([&step.route].into_iter(), &case.event, notes)?;
+        let letters = self.address(&[&step.route], &case.event, notes)?;
         let mut notifications = self.compose(rule, case, letters, Consent::default(), 0, notes);
         for notification in &mut notifications {
             notification.message.facts.insert(0, mark(notification.language, step));
         }
         // Whoever is woken for the trouble hears of the recovery too.
-        self.state
-            .jobs
-            .change(&case.job, |job| Some(job.trouble.as_mut()?.told_by.get_mut(&rule.name)?.steps_fired = number));
+        self.state.jobs.change(&case.job, |job| {
+            job.trouble.as_mut()?.told_by.get_mut(&rule.name).map(|told| told.steps_fired.push(number - 1))
+        });
         self.send(notifications, notes).map(|()| Reason::Escalated { step: number, after: step.after })
     }
 }

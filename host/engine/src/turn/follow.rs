@@ -20,6 +20,11 @@ fn compare(one: Place, other: Place) -> Ordering {
     one.0.zip(other.0).map_or_else(|| one.1.cmp(&other.1), |(one, other)| one.cmp(&other))
 }
 
+/// Without a `run`, a higher attempt at an earlier time is an earlier run's.
+fn comes_after(seen: Place, event: &Event) -> bool {
+    compare(seen, (event.attempt, event.time)).is_gt() && (event.run.is_some() || seen.1 >= event.time)
+}
+
 impl Turn<'_> {
     pub(super) fn follow(&mut self, id: EventId, mut event: Arc<Event>) -> Case {
         if let Some(group) = self.policy.jobs.group(&event.job).filter(|_| event.group.is_none()) {
@@ -27,8 +32,9 @@ impl Turn<'_> {
         }
         let run = RunKey::of(&event);
         let was_promised = self.keep_promise(&run, &event);
-        let was_open = self.follow_run(&run, &mut event);
-        if event.awaits_retry() && !self.retry_came_first(&run, &event) {
+        let later_start = event.kind == Kind::Started && (was_promised || self.has_started_before(&run, &event));
+        self.follow_run(&run, &mut event, was_promised);
+        if event.awaits_retry() && !self.retry_came_first(&run, &event) && self.state.promises.get(&run).is_none() {
             let due = self.now + self.policy.jobs.retry_wait(&event.job);
             self.state
                 .promises
@@ -36,20 +42,15 @@ impl Turn<'_> {
         }
         self.follow_task(&event);
         let related = self.follow_workflow(&event);
-        let later_start =
-            event.kind == Kind::Started && (event.attempt > Some(1) || was_promised || was_open && event.run.is_some());
         Case { related, later_start, ..self.follow_job(id, event, run.job) }
     }
 
     /// The failure is final after all.
     pub(super) fn break_promise(&mut self, promise: Promise, why: Reason) {
         let event = Arc::new(Event { will_retry: false, ..Arc::unwrap_or_clone(promise.event) });
-        let job = JobKey::of(&event);
-        // If a later run has ended meanwhile, the job's state is that run's.
-        let overtaken = self.state.jobs.get(&job).is_some_and(|job| job.last_ended_at() > Some(event.time));
-        let case =
-            if overtaken { self.recall(promise.id, event, job) } else { self.follow_job(promise.id, event, job) };
-        self.hear_all(&Case { broken_promise: Some((why, promise.told_by)), ..case });
+        let (related, job) = (self.follow_workflow(&event), JobKey::of(&event));
+        let case = self.follow_job(promise.id, event, job);
+        self.hear_all(&Case { related, broken_promise: Some((why, promise.told_by)), ..case });
     }
 
     /// A case for an event that the job's state has taken in already.
@@ -71,7 +72,8 @@ impl Turn<'_> {
 
     fn follow_job(&mut self, id: EventId, event: Arc<Event>, job: JobKey) -> Case {
         let is_final = (event.kind.is_ending() || event.kind.is_trouble()) && !event.awaits_retry();
-        let ended = is_final.then(|| self.state.jobs.change_or_add(&job, |state| state.take_in(&event))).flatten();
+        let is_news = is_final && !self.state.jobs.get(&job).is_some_and(|state| state.outdates(&event, self.now));
+        let ended = is_news.then(|| self.state.jobs.change_or_add(&job, |state| state.take_in(&event))).flatten();
         for rule in ended.iter().flat_map(|trouble| trouble.told_by.keys()) {
             self.state.escalations.remove(&(rule.clone(), job.clone()));
         }
@@ -80,34 +82,41 @@ impl Turn<'_> {
 
     /// True where the event is the retry that was promised.
     fn keep_promise(&mut self, run: &RunKey, event: &Event) -> bool {
-        let is_retry =
-            |promise: &Promise| match compare((event.attempt, event.time), (promise.event.attempt, promise.event.time))
-            {
+        let is_retry = |promise: &Promise| {
+            let is_numbered = event.attempt.is_some() && promise.event.attempt.is_some();
+            match compare((event.attempt, event.time), (promise.event.attempt, promise.event.time)) {
                 Ordering::Greater => matches!(event.kind, Kind::Queued | Kind::Started) || event.kind.is_ending(),
+                // The same promise again must not put off the deadline, or a job that keeps making it is never told.
+                Ordering::Equal if is_numbered => event.kind.is_ending() && !event.awaits_retry(),
                 // With no attempt numbers and no time between them, the order of arrival is all there is.
-                Ordering::Equal if event.kind == Kind::Started => event.attempt.zip(promise.event.attempt).is_none(),
-                Ordering::Equal => event.kind.is_ending(),
+                Ordering::Equal => event.kind == Kind::Started || event.kind.is_ending(),
                 Ordering::Less => false,
-            };
+            }
+        };
         self.state.promises.get(run).is_some_and(is_retry) && self.state.promises.remove(run).is_some()
     }
 
     fn retry_came_first(&self, run: &RunKey, event: &Event) -> bool {
         let started = self.state.runs.get(run).map(|open| (open.attempt, open.started_at));
-        let failed_again = self.state.promises.get(run).map(|promise| (promise.event.attempt, promise.event.time));
         let ended = self.state.jobs.get(&run.job).and_then(|job| job.ending_of(event));
-        [started, failed_again, ended]
-            .into_iter()
-            .flatten()
-            .any(|seen| compare(seen, (event.attempt, event.time)).is_gt())
+        started.into_iter().chain(ended).any(|seen| comes_after(seen, event))
     }
 
-    /// Fills in the start time where an earlier event told it. True where the run was open.
-    fn follow_run(&mut self, run: &RunKey, event: &mut Arc<Event>) -> bool {
+    fn has_started_before(&self, run: &RunKey, event: &Event) -> bool {
+        event.attempt > Some(1) || self.state.runs.get(run).is_some_and(|open| open.is_queued || event.run.is_some())
+    }
+
+    /// Fills in the start time where an earlier event told it.
+    fn follow_run(&mut self, run: &RunKey, event: &mut Arc<Event>, is_retry: bool) {
         let open = self.state.runs.get(run).cloned();
-        if event.kind == Kind::Started {
+        let is_queued = is_retry && event.kind == Kind::Queued;
+        if event.kind == Kind::Started || is_queued {
+            if open.is_some_and(|open| !open.is_queued && comes_after((open.attempt, open.started_at), event)) {
+                return;
+            }
             let started_at = event.started_at.unwrap_or(event.time);
-            self.state.runs.put(run.clone(), OpenRun { attempt: event.attempt, started_at, heard_at: self.now });
+            let open = OpenRun { attempt: event.attempt, is_queued, started_at, heard_at: self.now };
+            self.state.runs.put(run.clone(), open);
             if self.state.runs.len() > MOST_REMEMBERED {
                 self.state.runs.pop_due(Moment(i64::MAX));
             }
@@ -116,14 +125,13 @@ impl Turn<'_> {
             && open.started_at <= event.time
             && compare((open.attempt, open.started_at), (event.attempt, event.time)).is_le()
         {
-            if event.started_at.is_none() {
+            if event.started_at.is_none() && !open.is_queued {
                 Arc::make_mut(event).started_at = Some(open.started_at);
             }
             if event.kind.is_ending() {
                 self.state.runs.remove(run);
             }
         }
-        open.is_some()
     }
 
     fn follow_task(&mut self, event: &Arc<Event>) {

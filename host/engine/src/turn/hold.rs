@@ -3,11 +3,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
+use foldhash::HashSet;
+
 use super::ask::Consent;
 use super::{Case, Turn};
 use crate::policy::{Per, Rule, Throttle};
 use crate::state::{TallyKey, Untold};
-use crate::{Event, Moment, Reason};
+use crate::{Event, Kind, Moment, Notification, Reason, Silence};
 
 /// For a rule without `throttle`.
 const SAME_WORDS_WINDOW: Duration = Duration::from_secs(10);
@@ -45,7 +47,8 @@ impl Turn<'_> {
     }
 
     pub(super) fn silence(&self, rule: &str, event: &Event) -> Option<Hold> {
-        let covering = self.state.silences.iter().filter(|(_, silence)| silence.covers(rule, event, self.now));
+        let covers = |silence: &Silence| silence.covers(rule, event, &self.policy.jobs, self.now);
+        let covering = self.state.silences.iter().filter(|(_, silence)| covers(silence));
         let (&id, silence) = covering.max_by_key(|(_, silence)| silence.ends_at)?;
         let (author, reason, until) = (silence.author.clone(), silence.reason.clone(), silence.ends_at);
         Some(Hold { reason: Reason::Silenced { id, author, reason, until }, until, counts: None })
@@ -83,26 +86,33 @@ impl Turn<'_> {
         })
     }
 
-    /// `own_message` is false for all but the first event of a digest, which is one message to a per-rule throttle.
-    pub(super) fn count_against_throttles(&mut self, rule: &Rule, case: &Case, own_message: bool) {
+    pub(super) fn count_against_throttles(&mut self, rule: &Rule, case: &Case) {
         let (event, now) = (&*case.event, self.now);
-        match &rule.throttles {
-            Some(throttles) => {
-                for per in [Per::Job].into_iter().chain(own_message.then_some(Per::Rule)) {
-                    if let Some(longest) =
-                        throttles.iter().filter(|throttle| throttle.per == per).map(|throttle| throttle.every).max()
-                    {
-                        self.state.tallies.change_or_add(&TallyKey::new(&rule.name, per, event), |tally| {
-                            tally.count(&event.kind, now, now + longest)
-                        });
-                    }
-                }
-            }
-            None if event.kind.is_failure() => self.state.jobs.change_or_add(&case.job, |job| {
+        for (_, key, longest) in tallies(rule, event) {
+            self.state.tallies.change_or_add(&key, |tally| tally.count(&event.kind, now, longest));
+        }
+        if rule.throttles.is_none() && event.kind.is_failure() {
+            self.state.jobs.change_or_add(&case.job, |job| {
                 job.last_words.retain(|(name, _, until)| *name != rule.name && *until > now);
                 job.last_words.push((rule.name.clone(), words(event), now + SAME_WORDS_WINDOW));
-            }),
-            None => {}
+            });
+        }
+    }
+
+    /// Each part was counted when it was written. To its readers the digest is one message, and it comes now.
+    pub(super) fn count_as_one(&mut self, rule: &Rule, parts: &[Notification]) {
+        let (mut events, mut counted, now) = (HashSet::default(), HashSet::default(), self.now);
+        for part in parts.iter().filter(|part| events.insert(part.about[0])) {
+            let kind = &part.event.kind;
+            for (per, key, longest) in tallies(rule, &part.event) {
+                let is_first = counted.insert((key.clone(), (per == Per::Job).then_some(kind)));
+                self.state.tallies.change_or_add(&key, |tally| {
+                    tally.uncount(kind, part.decided_at);
+                    if is_first {
+                        tally.count(kind, now, longest);
+                    }
+                });
+            }
         }
     }
 
@@ -116,6 +126,15 @@ impl Turn<'_> {
         };
         take(Per::Job).unwrap_or(0).saturating_add(take(Per::Rule).unwrap_or(0))
     }
+}
+
+/// Where a message about the event counts, and for how long. A recovery counts nowhere, as no throttle holds it.
+fn tallies(rule: &Rule, event: &Event) -> impl Iterator<Item = (Per, TallyKey, Duration)> {
+    let throttles = rule.throttles.as_deref().filter(|_| event.kind != Kind::Recovered).unwrap_or_default();
+    [Per::Job, Per::Rule].into_iter().filter_map(move |per| {
+        let longest = throttles.iter().filter(|throttle| throttle.per == per).map(|throttle| throttle.every).max()?;
+        Some((per, TallyKey::new(&rule.name, per, event), longest))
+    })
 }
 
 /// Another attempt's failure says something new, even with the same error.

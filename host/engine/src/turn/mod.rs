@@ -95,21 +95,23 @@ impl<'a> Turn<'a> {
             &as_recovery
         };
 
-        let (consent, steps_fired) = match selected {
+        let mut routes = vec![&rule.route];
+        let consent = match selected {
             // Its readers are waiting for this, so no condition, silence or throttle holds it back.
-            Selected::OwedRecovery(told) => (Consent { not_before: told.held_until, unsure: false }, told.steps_fired),
-            Selected::Reported | Selected::Recovery => {
+            Selected::OwedRecovery(told) => {
+                routes.extend(told.steps_fired.iter().filter_map(|&step| Some(&rule.escalate.get(step)?.route)));
+                Consent { not_before: told.held_until, unsure: false }
+            }
+            // Its conditions say which jobs the rule is about, as no message of trouble has.
+            Selected::Recovery => self.ask(rule, case, notes)?,
+            Selected::Reported => {
                 let consent = self.ask(rule, case, notes)?;
                 self.hold(rule, case, consent)?;
-                (consent, 0)
+                consent
             }
         };
-        let routes = std::iter::once(&rule.route).chain(rule.escalate.iter().take(steps_fired).map(|step| &step.route));
-        let letters = self.address(routes, &case.event, notes)?;
+        let letters = self.address(&routes, &case.event, notes)?;
         let (notifications, departure) = self.write(rule, case, letters, consent, notes);
-        if !matches!(selected, Selected::OwedRecovery(_)) {
-            self.count_against_throttles(rule, case, true);
-        }
 
         let sent = match &case.broken_promise {
             Some((reason, _)) => reason.clone(),
@@ -132,6 +134,7 @@ impl<'a> Turn<'a> {
         let held_back = self.take_held_back(rule, &case.event);
         let departure = self.departure(rule, consent);
         self.note_told(rule, case, departure);
+        self.count_against_throttles(rule, case);
         (self.compose(rule, case, letters, consent, held_back, notes), departure)
     }
 
@@ -145,12 +148,6 @@ impl<'a> Turn<'a> {
             }
         }
         Ok(())
-    }
-
-    /// The rule of that name, if it may still speak of the event.
-    fn live_rule(&self, name: &str, event: &Event) -> Result<&'a Rule, Reason> {
-        let rule = self.policy.rules.named(name).ok_or(Reason::RuleRemoved)?;
-        self.check_switches(name, event).map(|()| rule)
     }
 
     fn subject<'s>(&self, rule: &'s Rule, case: &'s Case, event: &'s Event) -> Subject<'s>

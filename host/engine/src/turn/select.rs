@@ -6,15 +6,15 @@ use crate::state::Told;
 use crate::{Kind, Pattern, Reason};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Selected {
+pub(super) enum Selected<'a> {
     Reported,
-    /// A recovery, for a rule that is not about trouble.
+    /// A recovery, for a rule that is not about trouble and so could not have told of it.
     Recovery,
     /// A recovery from trouble that the rule told of.
-    OwedRecovery(Told),
+    OwedRecovery(&'a Told),
 }
 
-pub(super) fn select(rule: &Rule, case: &Case) -> Result<Selected, Reason> {
+pub(super) fn select<'a>(rule: &Rule, case: &'a Case) -> Result<Selected<'a>, Reason> {
     let event = &*case.event;
     if !Pattern::allow(&rule.envs, event.env.as_deref()) {
         return Err(Reason::OtherEnv(event.env.clone()));
@@ -25,13 +25,13 @@ pub(super) fn select(rule: &Rule, case: &Case) -> Result<Selected, Reason> {
     }
 
     let recovery = case.ended.as_ref().filter(|_| rule.on.contains(&Kind::Recovered));
-    let selected = match recovery.map(|trouble| trouble.told_by.get(&rule.name)) {
-        Some(Some(told)) => return Ok(Selected::OwedRecovery(*told)),
-        Some(None) if !rule.on.iter().any(Kind::is_trouble) => Selected::Recovery,
-        _ if event.kind.is_in(&rule.on) => Selected::Reported,
+    match recovery.map(|trouble| trouble.told_by.get(&rule.name)) {
+        Some(Some(told)) => return Ok(Selected::OwedRecovery(told)),
+        Some(None) if !rule.on.iter().any(Kind::is_trouble) => return Ok(Selected::Recovery),
+        _ if event.kind.is_in(&rule.on) => {}
         Some(None) => return Err(Reason::TroubleNotTold),
         None => return Err(Reason::OtherKind(event.kind.clone())),
-    };
+    }
 
     if case.later_start && !rule.each_attempt {
         return Err(Reason::LaterStart);
@@ -45,5 +45,5 @@ pub(super) fn select(rule: &Rule, case: &Case) -> Result<Selected, Reason> {
     if event.kind.is_failure() && rule.streak > 1 && case.history.streak < rule.streak {
         return Err(Reason::ShortStreak { streak: case.history.streak, wanted: rule.streak });
     }
-    Ok(selected)
+    Ok(Selected::Reported)
 }

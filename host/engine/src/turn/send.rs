@@ -3,7 +3,7 @@
 use super::ask::Consent;
 use super::{Case, Turn, digest};
 use crate::policy::Rule;
-use crate::state::{Gathering, JobKey, RunKey};
+use crate::state::{Gathering, JobKey, RunKey, Told};
 use crate::{Moment, Notification, Reason, Target};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -56,7 +56,7 @@ impl Turn<'_> {
         let escalates = self.state.jobs.change(&case.job, |job| {
             let trouble = job.trouble.as_mut()?;
             let is_first = !trouble.told_by.contains_key(&rule.name);
-            let told = trouble.told_by.entry(rule.name.clone()).or_default();
+            let told = trouble.told_by.entry(rule.name.clone()).or_insert(Told::new(case.id));
             told.failure_at = told.failure_at.max(case.event.kind.is_failure().then_some(now));
             if let Departure::Held(time) = departure {
                 told.held_until = told.held_until.max(Some(time));
@@ -72,6 +72,16 @@ impl Turn<'_> {
                 case,
                 (escalates == Some(Some(true))).then(|| departure.time().unwrap_or(now)),
             );
+        }
+    }
+
+    /// If a dropped message was the rule's first about the trouble, it has no recovery or escalation to follow.
+    pub(super) fn note_never_sent(&mut self, dropped: &Notification) {
+        let (rule, job) = (&dropped.rule, JobKey::of(&dropped.event));
+        let told = self.state.jobs.get(&job).and_then(|state| state.told_by(rule));
+        if told.is_some_and(|told| dropped.about.contains(&told.first)) {
+            self.state.jobs.change(&job, |state| state.trouble.as_mut()?.told_by.remove(rule));
+            self.state.escalations.remove(&(rule.clone(), job));
         }
     }
 

@@ -7,7 +7,7 @@ use super::ask::Consent;
 use super::send::Departure;
 use super::{Case, Turn, digest};
 use crate::policy::Rule;
-use crate::state::{Gathering, JobKey, Untold};
+use crate::state::{Gathering, JobKey, RuleJob, Untold};
 use crate::{Moment, Notification, Reason};
 
 impl Turn<'_> {
@@ -52,10 +52,10 @@ impl Turn<'_> {
     }
 
     fn unless_still_held(&mut self, name: &Arc<str>, job: JobKey, untold: Untold) -> Option<(Case, Consent)> {
-        let rule = self
-            .live_rule(name, &untold.event)
-            .map_err(|reason| self.record(untold.id, name, reason, Vec::new()))
-            .ok()?;
+        let Some(rule) = self.policy.rules.named(name) else {
+            self.record(untold.id, name, Reason::RuleRemoved, Vec::new());
+            return None;
+        };
         let case = Case { related: untold.related.clone(), ..self.recall(untold.id, untold.event.clone(), job) };
         if !self.is_untold_trouble(rule, &case) {
             return None;
@@ -64,6 +64,8 @@ impl Turn<'_> {
             self.state.untold.put((name.clone(), case.job), Untold { due: hold.until, ..untold });
             return None;
         }
+        // Only now, as a switch that is back on before the hold ends has no say.
+        self.check_switches(name, &case.event).map_err(|off| self.record(case.id, name, off, Vec::new())).ok()?;
         if let Some(key) = &untold.counted_in {
             self.state.tallies.change(key, |tally| tally.held_back = tally.held_back.saturating_sub(1));
         }
@@ -71,10 +73,10 @@ impl Turn<'_> {
     }
 
     fn tell_together(&mut self, rule: &Rule, cases: Vec<(Case, Consent)>) {
-        let (mut together, mut told, mut is_first) = (Vec::new(), Vec::new(), true);
+        let (mut together, mut told) = (Vec::new(), Vec::new());
         for (case, consent) in cases {
             let mut notes = Vec::new();
-            let letters = match self.address([&rule.route].into_iter(), &case.event, &mut notes) {
+            let letters = match self.address(&[&rule.route], &case.event, &mut notes) {
                 Ok(letters) => letters,
                 Err(nobody) => {
                     self.record(case.id, &rule.name, nobody, notes);
@@ -82,7 +84,6 @@ impl Turn<'_> {
                 }
             };
             let (notifications, departure) = self.write(rule, &case, letters, consent, &mut notes);
-            self.count_against_throttles(rule, &case, std::mem::take(&mut is_first));
             if departure == Departure::Now {
                 together.extend(notifications);
                 told.push((case.id, notes));
@@ -91,7 +92,7 @@ impl Turn<'_> {
                 self.record(case.id, &rule.name, reason.unwrap_or_else(|skipped| skipped), notes);
             }
         }
-        let (reason, shared_notes) = self.send_digest(together, Reason::StillFailing);
+        let (reason, shared_notes) = self.send_digest(&rule.name, together, Reason::StillFailing);
         for (id, notes) in told {
             self.record(id, &rule.name, reason.clone(), [notes, shared_notes.clone()].concat());
         }
@@ -103,23 +104,34 @@ impl Turn<'_> {
         if free > self.now {
             return self.state.gatherings.put(name.clone(), Gathering { due: free });
         }
-        let keys = self.state.gathered.keys_from(&(name.clone(), JobKey::default()), |(rule, _)| rule == name);
+        let (first, is_own) = ((name.clone(), JobKey::default()), |(rule, _): &RuleJob| rule == name);
+        let keys = self.state.gathered.keys_from(&first, is_own);
         let waiting: Vec<_> =
             keys.iter().filter_map(|key| self.state.gathered.remove(key)).flat_map(|job| job.notifications).collect();
         let (mut parts, mut outcomes) = (Vec::new(), BTreeMap::new());
         for part in waiting {
             match self.check_switches(name, &part.event) {
                 Ok(()) => parts.push(part),
-                Err(off) => outcomes.extend(part.about.into_iter().map(|id| (id, (off.clone(), Vec::new())))),
+                Err(off) => {
+                    self.note_never_sent(&part);
+                    outcomes.extend(part.about.into_iter().map(|id| (id, (off.clone(), Vec::new()))));
+                }
             }
         }
         let ids: BTreeSet<_> = parts.iter().flat_map(|part| &part.about).copied().collect();
-        let outcome = self.send_digest(parts, Reason::Released(ids.len()));
+        let outcome = self.send_digest(name, parts, Reason::Released(ids.len()));
         outcomes.extend(ids.into_iter().map(|id| (id, outcome.clone())));
         outcomes.into_iter().for_each(|(id, (reason, notes))| self.record(id, name, reason, notes));
+        // Counted as one message, the digest may have left room in a throttle.
+        for key in self.state.untold.keys_from(&first, is_own) {
+            self.state.untold.change(&key, |untold| untold.due = untold.due.min(self.now));
+        }
     }
 
-    fn send_digest(&mut self, parts: Vec<Notification>, sent: Reason) -> (Reason, Vec<String>) {
+    fn send_digest(&mut self, rule: &str, parts: Vec<Notification>, sent: Reason) -> (Reason, Vec<String>) {
+        if let Some(rule) = self.policy.rules.named(rule) {
+            self.count_as_one(rule, &parts);
+        }
         let mut notes = Vec::new();
         let outcome = self.send(digest::merge(parts, &self.policy.jobs, self.now), &mut notes);
         (outcome.err().unwrap_or(sent), notes)

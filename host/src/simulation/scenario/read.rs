@@ -3,6 +3,7 @@ use std::path::Path;
 use jiff::civil::{Date, Time};
 use runbell_engine::event::read_events;
 use runbell_engine::{JobBook, Moment, Switch};
+use serde_json::Value;
 
 use super::compare::Expected;
 use super::{AUTHOR, Scenario, Step};
@@ -78,19 +79,36 @@ impl Reader<'_> {
                 "write it like \"10:00\", \"10:00:09.999\" or \"2027-01-05 07:00\"",
             )
         };
-        node.parse(|text| {
-            let on_the_day = Time::strptime("%H:%M", text).or_else(|_| Time::strptime("%H:%M:%S%.f", text));
-            let text = on_the_day.map_or_else(|_| text.to_owned(), |time| self.date.to_datetime(time).to_string());
-            Moment::parse(&text, || self.jobs.server_zone()).map_err(|_| complaint())
-        })
+        let whole = |text: &str| Moment::parse(text, || self.jobs.server_zone()).ok();
+        node.parse(|text| self.time_of_day(text).or_else(|| whole(text)).ok_or_else(complaint))
+    }
+
+    fn time_of_day(&self, text: &str) -> Option<Moment> {
+        let time = Time::strptime("%H:%M", text).or_else(|_| Time::strptime("%H:%M:%S%.f", text)).ok()?;
+        self.jobs.server_zone().to_timestamp(self.date.to_datetime(time)).ok().map(Moment::from)
+    }
+
+    /// The table as the API would take it: each of `times` that is only a time of day gets the scenario's date.
+    fn request(&self, table: &mut Table<'_>, times: [&str; 2]) -> Option<Value> {
+        let mut request = config::json(table)?;
+        for key in times {
+            if let Some(time) = request[key].as_str().and_then(|text| self.time_of_day(text)) {
+                request[key] = time.to_string().into();
+            }
+        }
+        Some(request)
     }
 
     fn step(&self, mut table: Table<'_>) -> Option<(Moment, Step)> {
         let at = self.time(&table.require("at")?)?;
         let step = if let Some(node) = table.get("silence") {
-            let request = serde_json::from_value::<SilenceRequest>(config::json(&mut node.table()?)?)
-                .map_err(|error| error.to_string());
-            let silence = request.and_then(|request| request.settle(AUTHOR.into(), self.jobs.server_zone(), at));
+            let request =
+                serde_json::from_value::<SilenceRequest>(self.request(&mut node.table()?, ["from", "until"])?)
+                    .map_err(|error| error.to_string());
+            let silence = request.and_then(|mut request| {
+                let author = request.author.take().unwrap_or_else(|| AUTHOR.into());
+                request.settle(author, self.jobs.server_zone(), at)
+            });
             Step::Silence(silence.map_err(|cause| node.complain(format!("is not valid: {cause}"))).ok()?.into())
         } else if let Some(node) = table.get("end_silences") {
             node.choice(&[("true", ())]).map(|()| Step::EndSilences)?
@@ -109,7 +127,8 @@ impl Reader<'_> {
 
     fn event(&self, mut table: Table<'_>, at: Moment) -> Option<Step> {
         let why = words(&mut table, "why");
-        let drafts = read_events(&config::json(&mut table)?.to_string(), 1).map_err(|error| error.to_string());
+        let drafts = read_events(&self.request(&mut table, ["time", "started_at"])?.to_string(), 1)
+            .map_err(|error| error.to_string());
         let event =
             drafts.and_then(|mut drafts| drafts.remove(0).settle(self.jobs, at).map_err(|error| error.to_string()));
         Some(Step::Event(event.map_err(|cause| table.complain(cause.trim_start_matches("item 0: "))).ok()?.into(), why))
