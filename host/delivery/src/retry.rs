@@ -17,6 +17,9 @@ const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 /// Whatever a service asks for, it is asked again after this long.
 const LONGEST_WAIT: Duration = Duration::from_secs(HOUR);
 
+/// A quota that is used up never stops throttling, and every delivery must come to an end.
+const THROTTLED_FOR_GOOD: Duration = Duration::from_secs(48 * HOUR);
+
 /// The delay after each failed attempt. When they are used up, the delivery has failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Schedule(pub Vec<Duration>);
@@ -46,7 +49,8 @@ impl Schedule {
             Fate::Drop => (State::Failed, progress),
             Fate::Wait => {
                 let usual = self.0.first().copied().unwrap_or(Duration::from_secs(DEFAULT_SECONDS[0]));
-                (State::Pending, Progress { due: now + asked.unwrap_or(usual).max(SHORTEST_WAIT), ..progress })
+                let state = if now.since(progress.since) < THROTTLED_FOR_GOOD { State::Pending } else { State::Failed };
+                (state, Progress { due: now + asked.unwrap_or(usual).max(SHORTEST_WAIT), ..progress })
             }
             Fate::Retry | Fate::Misconfigured => match self.0.get(usize::from(progress.failures)) {
                 Some(&delay) => {
@@ -72,6 +76,14 @@ mod tests {
             progress = next;
         }
         assert_eq!(delays, [30, 60, 300, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400]);
+    }
+
+    #[test]
+    fn throttling_ends_a_delivery_after_two_days() {
+        let state_at = |ms| {
+            Schedule::default().advance(Progress::default(), &Verdict::new(Fate::Wait, "quota"), true, Moment(ms)).0
+        };
+        assert_eq!([state_at(172_799_999), state_at(172_800_000)], [State::Pending, State::Failed]);
     }
 
     #[test]

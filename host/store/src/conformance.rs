@@ -199,7 +199,7 @@ pub fn deliveries_move_between_states<P: Place>(mut session: Session<P>) {
     assert!(queued[0].lane == queued[2].lane && queued[0].lane != queued[1].lane);
     assert_eq!(queued.iter().map(|waiting| waiting.letter).collect::<Vec<_>>(), [ids[0], ids[0], ids[2], ids[2]]);
 
-    let progress = Progress { due: Moment(5), failures: 1, requests_done: 0 };
+    let progress = Progress { since: Moment(1), due: Moment(5), failures: 1, requests_done: 0 };
     let attempted = |place: usize, fate, state| {
         let attempt = Attempt { time: Moment(1), fate, answer: "words".into(), receipt: None, request: None };
         Attempted { id: ids[place], attempt, state, progress }

@@ -70,6 +70,8 @@ impl State {
 /// How far a delivery has come.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
+    /// When it could first be tried.
+    pub since: Moment,
     /// When a pending delivery may next be tried.
     pub due: Moment,
     /// Attempts that count against the retry schedule.

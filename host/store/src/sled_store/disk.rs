@@ -96,6 +96,7 @@ impl Disk {
             TryLockError::Error(error) => error.into(),
         })?;
         check_format(folder)?;
+        remove_unfinished_snapshots(folder)?;
 
         let config = sled::Config::new().path(folder).segment_size(SEGMENT_BYTES).cache_capacity(CACHE_BYTES);
         let db = config.flush_every_ms(None).open()?;
@@ -144,6 +145,18 @@ fn check_format(folder: &Path) -> Result<()> {
         return Ok(file.sync_all()?);
     }
     if found == FORMAT.to_string() { Ok(()) } else { Err(Error::Format { found, known: FORMAT }) }
+}
+
+/// sled writes a snapshot as it opens. After a kill at that moment it takes the half-written file for its newest
+/// snapshot, and never opens again.
+fn remove_unfinished_snapshots(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "generating") {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
 }
 
 impl From<sled::Error> for Error {

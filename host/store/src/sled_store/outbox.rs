@@ -85,7 +85,7 @@ impl NewDeliveries {
         let Some((number, messages, statuses)) = self.blocks.last_mut() else { return };
 
         let (notification, first_slot) = (Arc::new(notification), statuses.len());
-        let job = xxh3_64(notification.event.job.as_bytes());
+        let (job, due) = (xxh3_64(notification.event.job.as_bytes()), notification.not_before.unwrap_or(now));
         for (place, target) in notification.targets.iter().enumerate() {
             let earlier =
                 notification.targets[..place].iter().rev().take_while(|other| other.channel == target.channel);
@@ -96,7 +96,7 @@ impl NewDeliveries {
                 lane: xxh3_64_with_seed(address.as_bytes(), job),
                 letter_slot: first_slot + place - earlier.count(),
                 not_before: notification.not_before,
-                progress: Progress { due: notification.not_before.unwrap_or(now), ..Progress::default() },
+                progress: Progress { since: due, due, ..Progress::default() },
                 attempts: Vec::new(),
             };
             self.queued.push((status.waiting(*number), Parcel { notification: notification.clone(), target: place }));

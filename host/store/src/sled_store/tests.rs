@@ -19,7 +19,8 @@ impl crate::conformance::Place for Folder {
 
     fn open(&self) -> Store {
         // sled's helper threads can hold its file lock for a moment after the store is dropped.
-        (0..1_000_000).find_map(|_| open_sled(self.0.path()).inspect_err(|_| std::thread::yield_now()).ok()).unwrap()
+        let is_locked = |opened: &crate::Result<Store>| matches!(opened, Err(Error::Io(error)) if error.to_string().contains("lock"));
+        std::iter::repeat_with(|| open_sled(self.0.path())).find(|opened| !is_locked(opened)).unwrap().unwrap()
     }
 }
 
@@ -99,4 +100,12 @@ fn a_shorter_value_leaves_no_chunk_of_the_longer_one() {
         assert_eq!(disk.view().get::<Vec<u8>>(&key).unwrap(), value);
     }
     assert_eq!(disk.view().at_or_after(&Table::Pending.key([0])).unwrap(), None);
+}
+
+#[test]
+fn a_kill_while_opening_loses_nothing() {
+    let mut session = Session::<Folder>::start();
+    let id = session.append([event("etl", "1")])[0].id;
+    fs::write(session.place.0.path().join("snap.00000000FFFFFFFF.generating"), "half").unwrap();
+    assert_eq!(session.restart().store.reader.event(id).unwrap().unwrap().event.job, "etl");
 }
