@@ -37,12 +37,12 @@ async fn a_mail_has_text_and_html_and_a_subject_in_any_script() {
 async fn each_recipient_has_a_fate_of_its_own() {
     let smtp = SmtpMock::start(SmtpOptions::default()).await;
     smtp.fail_next(Stage::recipient(ANA), SmtpFault::Reply(450, "greylisted"));
-    smtp.fail_always(Stage::recipient(BO), SmtpFault::Reply(550, "no such user"));
+    smtp.fail_always(Stage::recipient(BO), SmtpFault::Reply(550, "boîte inconnue"));
     let deliveries = deliveries(&config(&smtp, &quick_retries(3), &[ANA, BO, CY])).await;
 
     for (recipient, state, attempts, words) in [
         (ANA, "sent", &["retry", "sent"][..], "450 greylisted"),
-        (BO, "failed", &["drop"], "550 no such user"),
+        (BO, "failed", &["drop"], "550 bo?te inconnue"),
         (CY, "sent", &["sent"], "250 queued"),
     ] {
         let delivery = with(&deliveries, "recipient", recipient);

@@ -34,9 +34,12 @@ pub(super) fn read(
     language: Language,
     voice: &Arc<Voice>,
 ) -> Channels {
+    // Channels that hang must leave the process sockets for its senders and for each other.
+    let files = rlimit::increase_nofile_limit(u64::MAX).map_or(0, |files| usize::try_from(files).unwrap_or(usize::MAX));
+    let requests = (files / 2 / tables.len().max(1)).clamp(1, HTTP_REQUESTS);
     tables
         .into_iter()
-        .map(|(name, table)| (name.to_owned(), channel(name, table, catalog, language, voice.clone())))
+        .map(|(name, table)| (name.to_owned(), channel(name, table, catalog, language, voice.clone(), requests)))
         .collect()
 }
 
@@ -61,6 +64,7 @@ fn channel(
     catalog: &mut Catalog,
     language: Language,
     voice: Arc<Voice>,
+    http_requests: usize,
 ) -> Option<Channel> {
     let language = table.read("language", values::language).unwrap_or(language);
     let own_rates = table.read("rate", |node| node.list(rate));
@@ -86,7 +90,7 @@ fn channel(
 
     let concurrency = match transport {
         // A room's messages are few, and read best in the order that they were decided.
-        Transport::Http(_) if profile.pace.is_empty() => HTTP_REQUESTS,
+        Transport::Http(_) if profile.pace.is_empty() => http_requests,
         Transport::Http(_) | Transport::Log => 1,
         Transport::Smtp(_) => MAIL_CONNECTIONS,
     };

@@ -1,6 +1,6 @@
 //! HTTP, to the origin that the operator configured and nowhere else.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use reqwest::header::{self, HeaderName, HeaderValue};
@@ -10,7 +10,7 @@ use runbell_engine::text::snippet;
 use runbell_store::Fate;
 use url::Url;
 
-use super::root_cause;
+use super::{crypto, root_cause};
 use crate::{HttpRequest, Reply, Verdict};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -36,11 +36,7 @@ const HOST_HEADERS: [&str; 12] = [
 pub fn http_client() -> Result<&'static Client, &'static str> {
     static CLIENT: LazyLock<Result<Client, String>> = LazyLock::new(|| {
         // It fails only where a provider is installed already.
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but the other provider is a large C build"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        let _ = Arc::unwrap_or_clone(crypto()).install_default();
         let builder = Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
         builder.user_agent(concat!("Runbell/", env!("CARGO_PKG_VERSION"))).build().map_err(|error| root_cause(&error))
     });

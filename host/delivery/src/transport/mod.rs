@@ -83,6 +83,11 @@ impl Outgoing {
     }
 }
 
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but the other provider is a large C build")]
+fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
 /// The innermost error, which names the cause. Those around it name only the layers that it passed through.
 pub fn root_cause(mut error: &dyn Error) -> String {
     while let Some(inner) = error.source() {

@@ -40,7 +40,9 @@ impl Wire {
         while let Some(line) = lines.next() {
             reply += &format!("{code}{}{line}\r\n", if lines.peek().is_some() { '-' } else { ' ' });
         }
-        self.stream.write_all(reply.as_bytes()).await?;
+        // In Latin-1, as a server with a local language may answer.
+        let bytes: Vec<_> = reply.chars().map(|c| u8::try_from(c).unwrap_or(b'?')).collect();
+        self.stream.write_all(&bytes).await?;
         self.stream.flush().await
     }
 

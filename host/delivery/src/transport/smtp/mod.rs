@@ -3,19 +3,20 @@
 
 mod envelope;
 mod session;
+mod stream;
 
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use lettre::message::Mailbox;
-use lettre::transport::smtp::client::{Certificate, TlsParameters};
+
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 
 pub(crate) use self::envelope::Envelope;
 pub use self::envelope::parse_mailbox;
 use self::session::Session;
-use super::root_cause;
+use self::stream::Tls;
 use crate::{Letter, Mail, Secrets, Verdict};
 
 /// Long enough for a burst. Servers hang up on a connection that stays idle.
@@ -69,20 +70,15 @@ pub struct MailSettings {
 pub struct MailServer {
     settings: MailSettings,
     /// None only for [`Security::None`].
-    tls: Option<TlsParameters>,
+    tls: Option<Tls>,
     idle: Mutex<Vec<(Session, Instant)>>,
 }
 
 impl MailServer {
     pub fn new(settings: MailSettings) -> Result<Self, String> {
-        let tls = (settings.security != Security::None).then(|| {
-            let mut tls = TlsParameters::builder(settings.host.clone());
-            if let Some(pem) = &settings.extra_roots {
-                tls = tls.add_root_certificate(Certificate::from_pem(pem)?);
-            }
-            tls.build_rustls()
-        });
-        Ok(Self { tls: tls.transpose().map_err(|error| root_cause(&error))?, settings, idle: Mutex::default() })
+        let tls =
+            (settings.security != Security::None).then(|| Tls::new(&settings.host, settings.extra_roots.as_deref()));
+        Ok(Self { tls: tls.transpose().map_err(|error| error.to_string())?, settings, idle: Mutex::default() })
     }
 
     pub(super) fn prepare(&self, mail: Mail, letter: &Letter<'_>, channel: &str) -> Result<Envelope, String> {

@@ -1,18 +1,21 @@
 //! One SMTP connection, and what each of its replies means for each recipient.
 
 use std::fmt::Display;
+use std::io;
 use std::time::Duration;
 
 use lettre::transport::smtp::Error;
 use lettre::transport::smtp::authentication::{Credentials, Mechanism};
-use lettre::transport::smtp::client::{AsyncSmtpConnection, TlsParameters};
-use lettre::transport::smtp::commands::{Data, Mail, Rcpt, Rset};
+use lettre::transport::smtp::client::AsyncSmtpConnection;
+use lettre::transport::smtp::commands::{Data, Mail, Rcpt, Rset, Starttls};
 use lettre::transport::smtp::extension::{ClientId, Extension, MailParameter};
 use lettre::transport::smtp::response::Response;
 use runbell_store::Fate;
 use secrecy::ExposeSecret;
+use tokio::net::TcpStream;
 
 use super::envelope::{Envelope, needs_utf8};
+use super::stream::{Mended, Tls, twin};
 use super::{MailSettings, Security};
 use crate::Verdict;
 use crate::transport::root_cause;
@@ -62,21 +65,72 @@ struct Refusal {
     in_step: bool,
 }
 
+/// Why an exchange failed.
+enum Fault {
+    Smtp(Error),
+    Io(io::Error),
+    NoStartTls,
+}
+
 async fn within<T>(
     timeout: Duration,
     stage: Stage,
-    exchange: impl Future<Output = Result<T, Error>>,
+    exchange: impl Future<Output = Result<T, Fault>>,
 ) -> Result<T, Refusal> {
     let (fate, words, in_step) = match tokio::time::timeout(timeout, exchange).await {
         Ok(Ok(value)) => return Ok(value),
         Err(_) => (Fate::Retry, format!("no answer in {timeout:?}"), false),
-        Ok(Err(error)) => match error.status().map(u16::from) {
+        Ok(Err(Fault::NoStartTls)) => {
+            (Fate::Misconfigured, "the server does not offer STARTTLS, so nothing was sent".into(), false)
+        }
+        // This is how rustls reports a bad certificate, or a server that does not speak TLS.
+        Ok(Err(Fault::Io(error))) if error.kind() == io::ErrorKind::InvalidData => {
+            (Fate::Misconfigured, error.to_string(), false)
+        }
+        Ok(Err(Fault::Io(error))) => (Fate::Retry, error.to_string(), false),
+        Ok(Err(Fault::Smtp(error))) => match error.status().map(u16::from) {
             Some(code) => (stage.fate(code), format!("{code} {}", root_cause(&error)), code != CLOSING),
-            None if error.is_client() || error.is_tls() => (Fate::Misconfigured, root_cause(&error), false),
+            None if error.is_client() => (Fate::Misconfigured, root_cause(&error), false),
             None => (Fate::Retry, root_cause(&error), false),
         },
     };
     Err(Refusal { verdict: Verdict::new(fate, format!("{words} (at {})", stage.name())), in_step })
+}
+
+async fn smtp<T>(exchange: impl Future<Output = Result<T, Error>>) -> Result<T, Fault> {
+    exchange.await.map_err(Fault::Smtp)
+}
+
+/// Up to the server's answer to the last EHLO.
+async fn connect(settings: &MailSettings, tls: Option<&Tls>) -> Result<AsyncSmtpConnection, Refusal> {
+    let (hello, timeout) = (ClientId::default(), settings.timeout);
+    let greet = |stream| smtp(AsyncSmtpConnection::connect_with_transport(stream, &hello));
+    let dial = async {
+        let socket = TcpStream::connect((settings.host.as_str(), settings.port)).await?;
+        socket.set_nodelay(true)?;
+        twin(socket)
+    };
+    let [socket, same_socket] = within(timeout, Stage::Connect, async { dial.await.map_err(Fault::Io) }).await?;
+    match tls {
+        None => within(timeout, Stage::Connect, greet(Mended::new(socket))).await,
+        Some(tls) if settings.security == Security::Implicit => {
+            within(timeout, Stage::Connect, async {
+                greet(Mended::new(tls.secure(socket).await.map_err(Fault::Io)?)).await
+            })
+            .await
+        }
+        Some(tls) => {
+            let mut clear = within(timeout, Stage::Connect, greet(Mended::new(socket))).await?;
+            let upgrade = async {
+                clear.server_info().supports_feature(Extension::StartTls).then_some(()).ok_or(Fault::NoStartTls)?;
+                smtp(clear.command(Starttls)).await?;
+                // Whatever followed that reply in clear text goes with it.
+                drop(clear);
+                greet(Mended::greeted(tls.secure(same_socket).await.map_err(Fault::Io)?)).await
+            };
+            within(timeout, Stage::StartTls, upgrade).await
+        }
+    }
 }
 
 pub(super) struct Session {
@@ -86,20 +140,18 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub async fn open(settings: &MailSettings, tls: Option<&TlsParameters>) -> Result<Self, Verdict> {
-        let (hello, timeout) = (ClientId::default(), settings.timeout);
-        let tls_for = |security| tls.filter(|_| settings.security == security).cloned();
+    pub async fn open(settings: &MailSettings, tls: Option<&Tls>) -> Result<Self, Verdict> {
+        let timeout = settings.timeout;
         let open = async {
-            let server = (settings.host.as_str(), settings.port);
-            let connect = AsyncSmtpConnection::connect_tokio1(server, None, &hello, tls_for(Security::Implicit), None);
-            let mut connection = within(timeout, Stage::Connect, connect).await?;
-            if let Some(tls) = tls_for(Security::StartTls) {
-                within(timeout, Stage::StartTls, connection.starttls(tls, &hello)).await?;
-            }
+            let mut connection = connect(settings, tls).await?;
             if let Some(login) = &settings.login {
                 let credentials = Credentials::new(login.username.clone(), login.password.expose_secret().to_owned());
-                within(timeout, Stage::Login, connection.auth(&[Mechanism::Plain, Mechanism::Login], &credentials))
-                    .await?;
+                within(
+                    timeout,
+                    Stage::Login,
+                    smtp(connection.auth(&[Mechanism::Plain, Mechanism::Login], &credentials)),
+                )
+                .await?;
             }
             Ok(Self { connection, timeout, sound: true })
         };
@@ -149,14 +201,15 @@ impl Session {
 
         let go_ahead = self.command(Stage::Content, Data).await?;
         self.expect(&go_ahead, 354..355)?;
-        let sent = within(self.timeout * FINAL_REPLY_TIMEOUTS, Stage::Content, self.connection.message(&content)).await;
+        let sent =
+            within(self.timeout * FINAL_REPLY_TIMEOUTS, Stage::Content, smtp(self.connection.message(&content))).await;
         let receipt = self.note(sent)?;
         self.expect(&receipt, 200..300)?;
         Ok(Verdict::new(Fate::Sent, words(&receipt)))
     }
 
     async fn command(&mut self, stage: Stage, command: impl Display) -> Result<Response, Verdict> {
-        let reply = within(self.timeout, stage, self.connection.command(command)).await;
+        let reply = within(self.timeout, stage, smtp(self.connection.command(command))).await;
         self.note(reply)
     }
 
