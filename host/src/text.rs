@@ -2,16 +2,18 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::{fs, io};
 
-pub const NOT_TEXT: &str = "it is not UTF-8 text; save or send it as UTF-8";
-
-/// UTF-8, or whatever a byte order mark announces.
-pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    (!malformed).then_some(text)
+/// UTF-8, or whatever a byte order mark announces. A byte that is neither becomes U+FFFD: a log that was cut in
+/// the middle of a character must not cost its failure the notification.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// A file that someone wrote, where such a byte is an error.
 pub fn read_file(path: &Path) -> io::Result<String> {
-    decode(&fs::read(path)?).map(Cow::into_owned).ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, NOT_TEXT))
+    match encoding_rs::UTF_8.decode(&fs::read(path)?) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8")),
+    }
 }
 
 /// "1 rule", "2 rules".

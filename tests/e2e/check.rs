@@ -94,7 +94,7 @@ async fn a_file_that_is_missing_or_not_toml_is_explained() {
 #[tokio::test]
 async fn included_files_are_found_from_the_main_file_and_blamed_by_name() {
     let site = Site::empty();
-    site.write("etc/bell.toml", format!("include = 'rules/*.toml'\n{}", channel("log", "type = 'log'")));
+    site.write("etc/bell.toml", format!("include = 'rules\\*.toml'\n{}", channel("log", "type = 'log'")));
     site.write("etc/rules/a.toml", rule("first", &["log"], ""));
     site.write("etc/rules/b.toml", rule("second", &["log"], ""));
     let check = ["check", "--config", "etc/bell.toml"];

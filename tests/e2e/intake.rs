@@ -151,3 +151,15 @@ async fn a_time_without_an_offset_is_in_the_jobs_zone_or_else_the_servers() {
         assert_has(&log[log.find(job).unwrap()..], &[&format!("Ended: 2026-07-01 {shown}")]);
     }
 }
+
+#[tokio::test]
+async fn a_stray_byte_costs_the_error_text_one_character_and_is_refused_in_a_name() {
+    let host = Host::start("").await;
+    let id = host
+        .post(EVENTS, b"{\"job\": \"etl\", \"kind\": \"failed\", \"message\": \"caf\xe9 ferm\xe9\"}".to_vec())
+        .await
+        .id();
+    assert_eq!(host.settled(&id).await["event"]["message"], "caf\u{fffd} ferm\u{fffd}");
+    let garbled = host.post(EVENTS, b"{\"job\": \"caf\xe9\", \"kind\": \"failed\"}".to_vec()).await;
+    assert_has(garbled.problem(400), &["`job`", "UTF-8"]);
+}

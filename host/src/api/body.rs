@@ -86,7 +86,7 @@ impl Received {
 
 /// For the small bodies of the routes that do not take events. None at all is `{}`.
 pub(super) fn read_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
-    let text = text::decode(body).ok_or_else(|| Problem::bad_request(text::NOT_TEXT))?;
+    let text = text::decode(body);
     let mut json = serde_json::Deserializer::from_str(if text.trim().is_empty() { "{}" } else { &text });
     let invalid = |error: &dyn std::fmt::Display| Problem::bad_request(format!("the body is not valid: {error}"));
     let value = serde_path_to_error::deserialize(&mut json).map_err(|error| invalid(&error))?;

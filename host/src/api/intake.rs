@@ -1,7 +1,5 @@
 //! The routes that take events. One bad item refuses the whole request, so a sender can always send it again.
 
-use std::borrow::Cow;
-
 use axum::Json;
 use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
@@ -40,8 +38,7 @@ pub(super) async fn events(State(live): Shared, request: Request) -> Answer<Rece
     let is_small = body.is_small();
     let parse = move || {
         let bytes = body.unzipped()?;
-        let text = text::decode(&bytes)
-            .ok_or_else(|| Problem::bad_request(format!("the body cannot be read: {}", text::NOT_TEXT)))?;
+        let text = text::decode(&bytes);
         Ok(stamp.settle(read_events(&text, MAX_EVENTS)?, &front.policy.jobs)?)
     };
     let events = if is_small { parse() } else { blocking(parse).await }?;
@@ -86,10 +83,8 @@ async fn through_source(live: &Live, name: Option<&str>, request: Request) -> An
         let _turn = turn;
         let mut body = body.unzipped()?;
         // A signature is over the bytes as they were sent.
-        if let Some(text) =
-            text::decode(&body).filter(|text| !source.authenticates && text.as_bytes() != body).map(Cow::into_owned)
-        {
-            body = text.into_bytes();
+        if !source.authenticates {
+            body = text::decode(&body).into_owned().into_bytes();
         }
         let headers = head
             .headers

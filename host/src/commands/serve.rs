@@ -36,7 +36,7 @@ impl Serve {
         block_on(async {
             // Caught before the plugins compile, or an early reload would end the process.
             let hangups = catch(SignalKind::hangup())?;
-            let config = Config::load(&self.config.path)?;
+            let config = tokio::task::block_in_place(|| Config::load(&self.config.path))?;
             let stop = stop_signal()?;
             let host = Host::start(self.config.path.clone(), config).await?;
             host.reload_at_each(hangups);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::read::{Complaint, Document, Node, Problems, Table, Variables};
+use super::read::{Complaint, Document, Node, Problems, Table, Variables, portable_path};
 
 #[derive(Default)]
 pub struct Files(Vec<Document>);
@@ -58,6 +58,7 @@ impl Files {
 
 fn included(node: &Node<'_>) -> Vec<PathBuf> {
     let found = node.parse(|pattern| {
+        let pattern = &*portable_path(pattern);
         // Only the operator's pattern is a glob, and not the folder that it starts from.
         let folder = glob::Pattern::escape(&node.folder().to_string_lossy());
         if glob::Pattern::escape(pattern) == pattern {
@@ -68,6 +69,9 @@ fn included(node: &Node<'_>) -> Vec<PathBuf> {
         let paths = paths.map_err(|error| format!("is not a valid glob: {}", error.msg))?;
         paths.collect::<Result<_, _>>().map_err(|error| format!("cannot be searched: {error}"))
     });
+    if found.as_ref().is_some_and(Vec::is_empty) {
+        tracing::warn!(place = node.place(), pattern = node.quoted(), "`include` matches no file");
+    }
     found.unwrap_or_default()
 }
 

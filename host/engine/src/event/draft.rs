@@ -107,11 +107,14 @@ fn present(text: Option<String>) -> Option<String> {
     }
 }
 
-/// Names are compared, so one that is too long is refused rather than cut.
+/// Names are compared, so one that is too long or garbled is refused rather than mended.
 fn name(field: &str, text: Option<String>) -> Result<Option<String>, FieldError> {
     match present(text) {
         Some(text) if text.len() > limits::NAME_BYTES => {
             Err(FieldError::new(field, format!("is longer than {} KiB", limits::NAME_BYTES / 1024)))
+        }
+        Some(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
+            Err(FieldError::new(field, "is not UTF-8 text; send the body as UTF-8"))
         }
         text => Ok(text),
     }

@@ -1,6 +1,6 @@
 //! Error text is cut, wherever in the event it is. Only what cannot be cut is refused.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Event, FieldError, NodeError};
 use crate::text::cut;
@@ -14,6 +14,8 @@ const NODE_NAME_BYTES: usize = KIB;
 /// For a label, a reason, or a string inside oversized `data`.
 const VALUE_BYTES: usize = 16 * KIB;
 const WHOLE_DATA_BYTES: usize = 256 * KIB;
+/// For a list inside oversized `data`.
+const LIST_ITEMS: usize = 200;
 const EVENT_BYTES: usize = 1024 * KIB;
 
 pub(super) fn enforce(event: &mut Event) -> Result<(), FieldError> {
@@ -24,10 +26,12 @@ pub(super) fn enforce(event: &mut Event) -> Result<(), FieldError> {
     event.labels.iter_mut().for_each(|(_, value)| cut(value, VALUE_BYTES));
     event.dirty.iter_mut().for_each(|rows| cut(&mut rows.reason, VALUE_BYTES));
     if let Some(data) = event.data.as_mut().filter(|data| data.len() > WHOLE_DATA_BYTES) {
-        let mut value =
-            serde_json::from_str(data).map_err(|error| FieldError::new("data", format!("is unreadable: {error}")))?;
-        cut_strings(&mut value);
-        *data = value.to_string();
+        let shorter = serde_json::from_str(data).ok().map(|mut value| {
+            shorten(&mut value);
+            value.to_string()
+        });
+        let note = || json!({"truncated": format!("[… {} bytes of data were left out …]", data.len())}).to_string();
+        *data = shorter.filter(|shorter| shorter.len() <= 2 * WHOLE_DATA_BYTES).unwrap_or_else(note);
     }
     if event.weight() <= EVENT_BYTES {
         return Ok(());
@@ -53,11 +57,16 @@ fn cut_errors(errors: &mut Vec<NodeError>) {
     }
 }
 
-fn cut_strings(value: &mut Value) {
+fn shorten(value: &mut Value) {
     match value {
         Value::String(text) => cut(text, VALUE_BYTES),
-        Value::Array(items) => items.iter_mut().for_each(cut_strings),
-        Value::Object(fields) => fields.values_mut().for_each(cut_strings),
+        Value::Array(items) => {
+            if let Some(excess) = items.len().checked_sub(LIST_ITEMS).filter(|excess| *excess > 0) {
+                items.splice(LIST_ITEMS / 2..LIST_ITEMS / 2 + excess, [format!("[… {excess} more …]").into()]);
+            }
+            items.iter_mut().for_each(shorten);
+        }
+        Value::Object(fields) => fields.values_mut().for_each(shorten),
         _ => {}
     }
 }
@@ -69,11 +78,10 @@ fn heaviest_field(event: &Event) -> &'static str {
         lighter.weight()
     };
     let remainders = [
-        (without(|event| event.data = None), "data"),
         (without(|event| event.url = None), "url"),
         (without(|event| event.labels.clear()), "labels"),
         (without(|event| event.dirty.clear()), "dirty"),
         (without(|event| event.changes.clear()), "changes"),
     ];
-    remainders.into_iter().min().map_or("data", |(_, field)| field)
+    remainders.into_iter().min().map_or("labels", |(_, field)| field)
 }

@@ -110,7 +110,7 @@ impl Simulate {
 /// In the order of their times. An event without one arrives with the event before it, or else at `start`.
 fn read(path: &Path, jobs: &JobBook, start: Moment) -> Result<Vec<Event>> {
     let (bytes, name) = (input::read(path)?, path.display());
-    let body = text::decode(&bytes).ok_or_else(|| format!("cannot read {name}: {}", text::NOT_TEXT))?;
+    let body = text::decode(&bytes);
     let blame = |error: ReadError| {
         if let ReadError::Field { item, error } = &error
             && let Some(line) = line_of(&body, *item)

@@ -96,6 +96,10 @@ impl Document {
 fn syntax_hint(line: &str) -> Option<String> {
     if line.contains(['“', '”', '‘', '’']) {
         Some("use straight quotes (\") rather than typographic ones".into())
+    } else if line.contains(['\u{a0}', '\u{3000}']) {
+        Some("the line has a no-break or full-width space, as copied text often does; type a plain one".into())
+    } else if line.contains('\r') {
+        Some("the lines end in CR alone; save the file with LF or CRLF".into())
     } else if line.contains('\\') {
         Some("a backslash starts an escape between double quotes; write the value between single quotes".into())
     } else {

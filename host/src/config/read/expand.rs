@@ -29,9 +29,8 @@ pub(super) fn expand<'a>(
         };
         let (name, tail) = after.split_once('}').ok_or_else(malformed)?;
         let value = match name.strip_prefix("file:") {
-            Some(path) => {
-                text::read_file(&folder.join(path)).map_err(|error| format!("cannot read {path}: {error}"))?
-            }
+            Some(path) => text::read_file(&folder.join(super::portable_path(path)))
+                .map_err(|error| format!("cannot read {path}: {error}"))?,
             None if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
                 return Err(malformed());
             }

@@ -13,3 +13,8 @@ pub use document::{Document, Variables};
 pub use node::Node;
 pub use problem::{Complaint, Problems};
 pub use table::Table;
+
+/// A path as it may be written on Windows.
+pub fn portable_path(text: &str) -> String {
+    text.replace('\\', "/")
+}

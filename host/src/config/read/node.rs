@@ -90,8 +90,7 @@ impl<'a> Node<'a> {
     pub fn path(&self) -> Option<PathBuf> {
         self.parse(|text| match text {
             "" => Err("is empty"),
-            // A configuration that was written on Windows.
-            _ => Ok(self.folder().join(text.replace('\\', "/"))),
+            _ => Ok(self.folder().join(super::portable_path(text))),
         })
     }
 

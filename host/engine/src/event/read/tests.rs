@@ -33,7 +33,7 @@ fn loosely_typed_values_equal_clean_ones() {
         "dirty": [{"reason": "r", "count": 9}],
     }));
     let loose = event(json!({
-        "job": " etl ", "kind": "FAILURE", "id": 7, "run": 42, "attempt": "2", "max_attempts": 3.0, "manual": "True",
+        "job": " etl ", "kind": "FAILURE", "id": 7, "run": 42.0, "attempt": "2", "max_attempts": 3.0, "manual": "True",
         "time": 1_700_000_000, "labels": {"n": 1, "on": true, "gone": null}, "errors": {"node": 5, "message": "x"},
         "dirty": [{"reason": "r", "count": "9"}, null], "env": "", "owner": null, "will_retry": "",
     }));
@@ -131,11 +131,28 @@ fn huge_error_text_is_cut_wherever_it_is() {
 }
 
 #[test]
+fn oversized_data_is_shortened_or_left_out_but_the_event_stays() {
+    let data = |fields| serde_json::from_str::<Value>(&event(fields).data.unwrap()).unwrap();
+    let log = data(json!({"log": (0..60_000).map(|n| n.to_string()).collect::<Vec<_>>()}))["log"].take();
+    assert_eq!([&log[0], &log[100], &log[200]], ["0", "[… 59800 more …]", "59999"]);
+    let wide: serde_json::Map<_, _> = (0..100_000).map(|n| (n.to_string(), json!(n))).collect();
+    assert!(data(json!({"data": wide}))["truncated"].as_str().unwrap().contains("bytes of data were left out"));
+}
+
+#[test]
+fn a_garbled_name_is_refused_since_no_rule_would_match_it() {
+    assert_eq!(
+        events("{\"job\":\"caf\u{fffd}\",\"kind\":\"failed\"}").unwrap_err(),
+        "`job` is not UTF-8 text; send the body as UTF-8"
+    );
+}
+
+#[test]
 fn what_cannot_be_cut_is_refused_by_name() {
-    let body = json!({"job": "a", "kind": "failed", "data": vec![123_456_789; 200_000]});
+    let body = json!({"job": "a", "kind": "failed", "url": "x".repeat(2 << 20)});
     assert_eq!(
         events(&body.to_string()).unwrap_err(),
-        "`data` makes the event larger than 1 MiB, even with long texts cut"
+        "`url` makes the event larger than 1 MiB, even with long texts cut"
     );
 }
 

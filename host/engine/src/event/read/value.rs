@@ -34,7 +34,9 @@ impl<'a> Json<'a> {
 
     pub fn text(self) -> Result<String, FieldError> {
         let text = self.scalar().filter(|_| !matches!(self.raw.get(), "true" | "false"));
-        text.map(Cow::into_owned).ok_or_else(|| self.must_be("text"))
+        // Spreadsheets and data frames write the id 12 as 12.0.
+        let whole = self.raw.get().strip_suffix(".0").map(Cow::from);
+        whole.or(text).map(Cow::into_owned).ok_or_else(|| self.must_be("text"))
     }
 
     pub fn label(self) -> Result<String, FieldError> {
