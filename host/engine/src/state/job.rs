@@ -32,6 +32,9 @@ pub struct JobState {
     /// The identity and last attempt of the newest of `runs`.
     last_run: Option<String>,
     last_attempt: Option<u32>,
+    /// The latest of each, by the sender's clock.
+    succeeded_at: Option<Moment>,
+    failed_at: Option<Moment>,
     pub(crate) trouble: Option<Trouble>,
     /// A hash of the failure that each rule has told lately, and until when a repeat of it is held back.
     pub(crate) last_words: Vec<(Arc<str>, u64, Moment)>,
@@ -83,7 +86,7 @@ pub struct History {
 
 impl JobState {
     /// Takes in a final ending or other trouble, and gives the trouble that it put an end to.
-    pub(crate) fn take_in(&mut self, event: &Event) -> Option<Trouble> {
+    pub(crate) fn take_in(&mut self, event: &Event, now: Moment) -> Option<Trouble> {
         if event.kind.is_ending() {
             // A run that a person cleared and started again, or whose end is told twice, is still one run.
             let is_last_run = event.run.is_some() && event.run == self.last_run;
@@ -94,9 +97,13 @@ impl JobState {
             (self.last_run, self.last_attempt) = (event.run.clone(), event.attempt);
             self.streak = self.streak.saturating_add(u32::from(event.kind.is_failure() && !counted));
         }
+        if event.kind.is_failure() {
+            self.failed_at = credible(self.failed_at, now).max(Some(event.time));
+        }
         if event.kind.is_trouble() {
             self.trouble.get_or_insert_default();
         } else if event.kind == Kind::Succeeded {
+            self.succeeded_at = credible(self.succeeded_at, now).max(Some(event.time));
             self.streak = 0;
             return self.trouble.take();
         }
@@ -104,13 +111,13 @@ impl JobState {
     }
 
     /// A late success says nothing of a job that has failed since, nor late trouble of one that has succeeded since.
-    /// An ending dated in the future comes from a wrong clock, and outdates nothing.
     pub(crate) fn outdates(&self, event: &Event, now: Moment) -> bool {
-        let mut since = self.runs.iter().filter(|run| event.time < run.ended_at && run.ended_at <= now);
-        match event.kind {
-            Kind::Succeeded => since.any(|run| run.kind.is_failure()),
-            _ => since.any(|run| run.kind == Kind::Succeeded),
-        }
+        let contrary = if event.kind == Kind::Succeeded { self.failed_at } else { self.succeeded_at };
+        credible(contrary, now) > Some(event.time)
+    }
+
+    pub(crate) fn has_succeeded_since(&self, time: Moment, now: Moment) -> bool {
+        credible(self.succeeded_at, now) >= Some(time)
     }
 
     /// The attempt and time of the last ending, if it may be of the event's run.
@@ -133,4 +140,9 @@ impl JobState {
     pub(crate) fn told_by(&self, rule: &str) -> Option<&Told> {
         self.trouble.as_ref()?.told_by.get(rule)
     }
+}
+
+/// An ending dated in the future comes from a wrong clock.
+fn credible(time: Option<Moment>, now: Moment) -> Option<Moment> {
+    time.filter(|time| *time <= now)
 }

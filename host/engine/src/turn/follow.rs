@@ -73,7 +73,8 @@ impl Turn<'_> {
     fn follow_job(&mut self, id: EventId, event: Arc<Event>, job: JobKey) -> Case {
         let is_final = (event.kind.is_ending() || event.kind.is_trouble()) && !event.awaits_retry();
         let is_news = is_final && !self.state.jobs.get(&job).is_some_and(|state| state.outdates(&event, self.now));
-        let ended = is_news.then(|| self.state.jobs.change_or_add(&job, |state| state.take_in(&event))).flatten();
+        let ended =
+            is_news.then(|| self.state.jobs.change_or_add(&job, |state| state.take_in(&event, self.now))).flatten();
         for rule in ended.iter().flat_map(|trouble| trouble.told_by.keys()) {
             self.state.escalations.remove(&(rule.clone(), job.clone()));
         }

@@ -83,7 +83,10 @@ impl<'a> Turn<'a> {
         self.check_switches(&rule.name, &case.event)?;
         let selected = select::select(rule, case)?;
         if case.broken_promise.as_ref().is_some_and(|(_, told_by)| told_by.contains(&rule.name)) {
-            self.note_told(rule, case, Departure::Now);
+            // What the rule said before a success is not about any trouble since.
+            if !self.state.jobs.get(&case.job).is_some_and(|job| job.has_succeeded_since(case.event.time, self.now)) {
+                self.note_told(rule, case, Departure::Now);
+            }
             return Err(Reason::AttemptTold);
         }
         let as_recovery;
