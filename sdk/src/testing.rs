@@ -55,7 +55,14 @@ pub fn context() -> Context {
 
 /// English, with nothing beyond the event to tell.
 pub fn brief() -> Brief {
-    Brief { language: "en".into(), console_url: None, related: Vec::new(), held_back: 0, extras: Vec::new() }
+    Brief {
+        language: "en".into(),
+        console_url: None,
+        related: Vec::new(),
+        held_back: 0,
+        more_dirt: false,
+        extras: Vec::new(),
+    }
 }
 
 /// A first message about `event`.

@@ -91,6 +91,8 @@ pub enum Reason {
     SameMessage(Arc<str>),
     Nobody,
     Acknowledged(String),
+    ToldAsTimeout,
+    DirtSummary,
 }
 
 impl Reason {
@@ -126,6 +128,8 @@ impl Reason {
             Self::LaterStart => (Skipped, "later_start"),
             Self::WillRetry => (Skipped, "will_retry"),
             Self::AttemptTold => (Skipped, "attempt_told"),
+            Self::ToldAsTimeout => (Skipped, "timed_out_already"),
+            Self::DirtSummary => (Deferred, "dirty_summary"),
             Self::Manual => (Skipped, "manual"),
             Self::ShortStreak { .. } => (Skipped, "streak"),
             Self::ConditionSaidNo => (Skipped, "condition"),
@@ -175,6 +179,8 @@ impl fmt::Display for Reason {
             Self::AttemptTold => {
                 f.write_str("the promised retry did not come, and the rule has told of this attempt already")
             }
+            Self::ToldAsTimeout => f.write_str("the run has timed out already, and this failure brings no error text"),
+            Self::DirtSummary => f.write_str("the rule has `dirty_summary`, so these rows are told when the run ends"),
             Self::Manual => f.write_str("a person caused this, and the rule has `skip_manual`"),
             Self::ShortStreak { streak, wanted } => {
                 write!(f, "the rule's `streak` is {wanted} failed runs in a row, and the job has {streak}")

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::state::{JobKey, State};
-use crate::turn::Turn;
+use crate::turn::{Turn, review_runs, review_watches, see_schema};
 use crate::{
-    Decision, Event, EventId, Moment, Notification, Plugins, Policy, Reason, Record, Silence, SilenceId, Switch,
-    Switched,
+    Decision, Event, EventId, JobStatus, Moment, Notification, Plugins, Policy, Reason, Record, SeenSchema, Silence,
+    SilenceId, Switch, Switched,
 };
 
 /// What the engine has brought about, apart from changes of state.
@@ -15,6 +15,8 @@ pub struct Effects {
     /// A new event gets one from each rule that covers its job. Earlier events can get more.
     pub decisions: Vec<(EventId, Decision)>,
     pub notifications: Vec<Notification>,
+    /// Events of Runbell's own. They join the intake log, and come back to be decided like any other.
+    pub raised: Vec<Event>,
 }
 
 /// Every call gathers its effects and changes of state here, for [`take`](Self::take). Commit them together. If
@@ -31,7 +33,7 @@ impl Engine {
     pub fn new(policy: Arc<Policy>, saved: impl IntoIterator<Item = Record>, now: Moment) -> Self {
         let mut engine = Self { policy, state: State::default(), effects: Effects::default() };
         saved.into_iter().for_each(|record| engine.state.restore(record));
-        engine.review(now);
+        engine.set_policy(engine.policy.clone(), now);
         engine
     }
 
@@ -41,6 +43,8 @@ impl Engine {
 
     pub fn set_policy(&mut self, policy: Arc<Policy>, now: Moment) {
         self.policy = policy;
+        review_runs(&mut self.state, &self.policy);
+        review_watches(&mut self.state, &self.policy, now);
         self.review(now);
     }
 
@@ -62,8 +66,25 @@ impl Engine {
         Turn::new(&self.policy, &mut self.state, &mut self.effects, plugins, now).catch_up();
     }
 
+    /// Raises `schema_changed` if the table's fields differ from those last seen.
+    pub fn see_schema(&mut self, seen: SeenSchema) {
+        self.effects.raised.extend(see_schema(&mut self.state, seen));
+    }
+
+    /// In the order of their keys, from `first` on.
+    pub fn jobs(&self, first: &JobKey) -> impl Iterator<Item = JobStatus> + use<'_> {
+        self.state.jobs.from(first).map(|(key, job)| JobStatus::new(key, job, &self.state, &self.policy))
+    }
+
+    /// Starts the job's count of dirty rows again. Gives what it was.
+    pub fn reset_dirt(&mut self, job: &str, env: Option<&str>) -> u64 {
+        let keys = self.state.dirt.keys_from(&(job.to_owned(), None), |(name, _)| name == job);
+        let wanted = keys.iter().filter(|(_, other)| env.is_none() || other.as_deref() == env);
+        wanted.filter_map(|key| self.state.dirt.remove(key)).fold(0, |sum, dirt| sum.saturating_add(dirt.counted))
+    }
+
     pub fn is_on(&self, switch: &Switch) -> bool {
-        self.switched(switch).map_or_else(|| self.policy.is_on(switch), |switched| switched.on)
+        self.state.is_on(switch, &self.policy)
     }
 
     pub fn switched(&self, switch: &Switch) -> Option<&Switched> {
@@ -76,11 +97,12 @@ impl Engine {
     }
 
     /// None gives the say back to the file.
-    pub fn set_switch(&mut self, switch: Switch, position: Option<Switched>) {
+    pub fn set_switch(&mut self, switch: Switch, position: Option<Switched>, now: Moment) {
         match position {
             Some(position) => self.state.switches.put(switch, position),
             None => drop(self.state.switches.remove(&switch)),
         }
+        review_watches(&mut self.state, &self.policy, now);
     }
 
     pub fn silences(&self) -> impl Iterator<Item = (&SilenceId, &Silence)> {
@@ -109,11 +131,11 @@ impl Engine {
         });
         for key in &keys {
             let told_by = self.state.jobs.change(key, |job| {
-                let trouble = job.trouble.get_or_insert_default();
+                let trouble = job.trouble.as_mut()?;
                 trouble.acknowledged = true;
-                trouble.told_by.keys().cloned().collect::<Vec<_>>()
+                Some(trouble.told_by.keys().cloned().collect::<Vec<_>>())
             });
-            for rule in told_by.into_iter().flatten() {
+            for rule in told_by.flatten().unwrap_or_default() {
                 if let Some(escalation) = self.state.escalations.remove(&(rule.clone(), key.clone())) {
                     let decision =
                         Decision { rule, at: now, reason: Reason::Acknowledged(by.to_owned()), notes: Vec::new() };

@@ -14,6 +14,7 @@ mod pattern;
 mod plugins;
 pub mod policy;
 mod state;
+mod status;
 pub mod text;
 mod time;
 mod turn;
@@ -27,5 +28,7 @@ pub use notification::{Addressee, Fact, Language, Link, Message, Notification, R
 pub use pattern::{Pattern, PatternError};
 pub use plugins::{Answer, Brief, Choice, ConditionId, Fault, Plugins, Subject, TemplateId};
 pub use policy::{JobBook, Policy};
-pub use state::{History, PastRun, Record};
+pub use state::{History, JobKey, PastRun, Record};
+pub use status::JobStatus;
 pub use time::{Moment, TimeError};
+pub use turn::SeenSchema;

@@ -44,6 +44,8 @@ pub struct Brief<'a> {
     /// A workflow's failed tasks.
     pub related: &'a [Arc<Event>],
     pub held_back: u32,
+    /// In a run's summary: there were more reasons than the event lists.
+    pub more_dirt: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

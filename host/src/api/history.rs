@@ -47,10 +47,10 @@ pub(super) async fn events(
     filter: Result<Query<EventFilter>, QueryRejection>,
 ) -> Answer<List<EventView>> {
     read(&live, &headers, move |store| {
-        let Query(filter) = filter.map_err(|error| Problem::bad_request(error.body_text()))?;
+        let Query(filter) = filter?;
         let page = page(&filter.cursor, filter.limit, EventId::parse)?;
         let found = store.events(given(&filter.job), page)?;
-        list(found, page, |stored| stored.id, |stored| EventView::new(stored, store))
+        list(found, page.limit, |stored| stored.id, |stored| EventView::new(stored, store))
     })
     .await
 }
@@ -69,12 +69,12 @@ pub(super) async fn deliveries(
     filter: Result<Query<DeliveryFilter>, QueryRejection>,
 ) -> Answer<List<DeliveryView>> {
     read(&live, &headers, move |store| {
-        let Query(filter) = filter.map_err(|error| Problem::bad_request(error.body_text()))?;
+        let Query(filter) = filter?;
         let state = given(&filter.state).map(|state| serde_json::from_value(state.to_lowercase().into())).transpose();
         let state = state.map_err(|_| Problem::bad_request("`state` must be pending, sent or failed"))?;
         let page = page(&filter.cursor, filter.limit, DeliveryId::parse)?;
         let found = store.deliveries(state, given(&filter.channel), page)?;
-        list(found, page, |delivery| delivery.id, |delivery| Ok(delivery.into()))
+        list(found, page.limit, |delivery| delivery.id, |delivery| Ok(delivery.into()))
     })
     .await
 }
@@ -99,20 +99,24 @@ fn given(parameter: &Option<String>) -> Option<&str> {
 }
 
 /// Asks for one more than is wanted, which shows whether there is a next page.
-fn page<Id>(cursor: &Option<String>, limit: Option<usize>, parse: fn(&str) -> Option<Id>) -> Result<Page<Id>, Problem> {
+pub(super) fn page<Id>(
+    cursor: &Option<String>,
+    limit: Option<usize>,
+    parse: fn(&str) -> Option<Id>,
+) -> Result<Page<Id>, Problem> {
     let before = given(cursor)
         .map(|cursor| parse(cursor).ok_or_else(|| Problem::bad_request("`cursor` must be an earlier answer's `next`")));
     Ok(Page { before: before.transpose()?, limit: limit.unwrap_or(USUAL_PAGE).clamp(1, LARGEST_PAGE) + 1 })
 }
 
-fn list<T, Id: ToString, View>(
+pub(super) fn list<T, Id: ToString, View>(
     mut found: Vec<T>,
-    page: Page<Id>,
+    limit: usize,
     id: impl Fn(&T) -> Id,
     view: impl Fn(T) -> runbell_store::Result<View>,
 ) -> Result<List<View>, Problem> {
-    let has_more = found.len() == page.limit;
-    found.truncate(page.limit - 1);
+    let has_more = found.len() == limit;
+    found.truncate(limit - 1);
     let next = found.last().filter(|_| has_more).map(|last| id(last).to_string());
     Ok(List { items: found.into_iter().map(view).collect::<Result<_, _>>()?, next })
 }

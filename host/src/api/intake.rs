@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use runbell_engine::event::{Draft, MAX_EVENTS, ReadError, read_events};
-use runbell_engine::{Event, JobBook};
+use runbell_engine::{Event, JobBook, SeenSchema};
 use runbell_sandbox::wit::source::{Incoming, Refusal};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -13,6 +13,7 @@ use super::body::Unread;
 use super::{Answer, Problem, Shared, authorize, blocking};
 use crate::access::{Scope, Token};
 use crate::live::Live;
+use crate::plugins::{DraftSchema, Harvest};
 
 use crate::{clock, text};
 
@@ -79,7 +80,7 @@ async fn through_source(live: &Live, name: Option<&str>, request: Request) -> An
     let (stamp, policy, has_token) = (Stamp::new(token, &head.headers), front.policy.clone(), token.is_some());
     let body = body.read(&head.headers).await?;
     let turn = source.turns.clone().acquire_owned().await.map_err(Problem::internal)?;
-    let events = blocking(move || {
+    let harvest = blocking(move || {
         let _turn = turn;
         let mut body = body.unzipped()?;
         // A signature is over the bytes as they were sent.
@@ -102,13 +103,23 @@ async fn through_source(live: &Live, name: Option<&str>, request: Request) -> An
         };
         let hide = |words: &str| source.secrets.hide(words, &[]).into_owned();
         match source.receive(&incoming) {
-            Ok(Ok(drafts)) => Ok(stamp.settle(drafts, &policy.jobs)?),
+            Ok(Ok(Harvest { drafts, schemas })) => {
+                Ok((stamp.settle(drafts, &policy.jobs)?, stamp.settle_schemas(schemas, &policy.jobs)))
+            }
             Ok(Err(Refusal::Invalid(why))) => Err(Problem::bad_request(hide(&why))),
             Ok(Err(Refusal::Unauthorized(why))) => Err(Problem::new(StatusCode::UNAUTHORIZED, hide(&why))),
             Err(fault) => Err(Problem::internal(format!("the source plugin failed: {}", hide(&fault.to_string())))),
         }
     });
-    admit(live, events.await?).await
+    let (events, schemas) = harvest.await?;
+    if schemas.is_empty() {
+        return admit(live, events).await;
+    }
+    // Asked together, they share a sync.
+    let compare = live.pipeline.operate(|engine, _| schemas.into_iter().for_each(|schema| engine.see_schema(schema)));
+    let (receipt, compared) = tokio::join!(admit(live, events), compare);
+    compared?;
+    receipt
 }
 
 impl Stamp {
@@ -118,6 +129,15 @@ impl Stamp {
             env: token.and_then(|token| token.env.clone()),
             idempotency_key: key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned()),
         }
+    }
+
+    /// One that cannot be read is left out: it must not cost the request's events their notifications.
+    fn settle_schemas(&self, schemas: Vec<DraftSchema>, jobs: &JobBook) -> Vec<SeenSchema> {
+        let settle = |DraftSchema { by, node, table, fields }| {
+            let by = Draft { env: self.env.clone().or(by.env), ..by }.settle(jobs, clock::now()).ok()?;
+            Some(SeenSchema { by, node, table, fields })
+        };
+        schemas.into_iter().filter_map(settle).collect()
     }
 
     fn settle(&self, drafts: Vec<Draft>, jobs: &JobBook) -> Result<Vec<Event>, ReadError> {

@@ -4,6 +4,7 @@ mod auth;
 mod body;
 mod history;
 mod intake;
+mod jobs;
 mod problem;
 mod rules;
 mod silences;
@@ -38,6 +39,9 @@ pub fn routes(live: Arc<Live>) -> Router {
         .route("/api/v1/deliveries/{id}", get(history::delivery))
         .route("/api/v1/silences", post(silences::add_silence).get(silences::silences))
         .route("/api/v1/silences/{id}", delete(silences::end_silence))
+        .route("/api/v1/jobs", get(jobs::jobs))
+        .route("/api/v1/jobs/{job}", get(jobs::job))
+        .route("/api/v1/jobs/{job}/dirty", delete(jobs::reset_dirt))
         .route("/api/v1/jobs/{job}/ack", post(silences::acknowledge))
         .route("/api/v1/switches", get(switches::switches))
         .route("/api/v1/switches/{scope}", switch.clone())

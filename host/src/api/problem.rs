@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use axum::extract::rejection::QueryRejection;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use runbell_engine::event::ReadError;
@@ -54,6 +55,12 @@ impl From<ReadError> for Problem {
             ReadError::Field { item, error } => Self { item: Some(item), field: Some(error.field), ..problem },
             ReadError::TooMany => Self { status: StatusCode::PAYLOAD_TOO_LARGE, ..problem },
         }
+    }
+}
+
+impl From<QueryRejection> for Problem {
+    fn from(error: QueryRejection) -> Self {
+        Self::bad_request(error.body_text())
     }
 }
 

@@ -28,7 +28,7 @@ pub(super) async fn rules(
     query: Result<Query<Coverage>, QueryRejection>,
 ) -> Answer<List<Value>> {
     authorize(&live.front(), &headers, Scope::Read)?;
-    let Query(Coverage { job, group, workflow }) = query.map_err(|error| Problem::bad_request(error.body_text()))?;
+    let Query(Coverage { job, group, workflow }) = query?;
     let set =
         live.pipeline.operate(|engine, _| engine.switches().map(|(switch, set)| (switch.clone(), set.on)).collect());
     let (set, policy): (foldhash::HashMap<_, _>, _) = (set.await?, live.front().policy.clone());

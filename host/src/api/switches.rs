@@ -77,8 +77,8 @@ pub(super) async fn reset_switch(State(live): Shared, headers: HeaderMap, Path(p
 /// None gives the say back to the file.
 async fn flip(pipeline: &Pipeline, switch: Switch, on: Option<bool>, by: String) -> Answer {
     let position = on.map(|on| Switched { on, by: by.clone(), at: clock::now() });
-    let view = pipeline.operate(move |engine, _| {
-        engine.set_switch(switch.clone(), position);
+    let view = pipeline.operate(move |engine, now| {
+        engine.set_switch(switch.clone(), position, now);
         switch_view(engine, &switch)
     });
     let view = view.await?;

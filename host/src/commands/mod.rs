@@ -6,6 +6,7 @@ mod client;
 mod demo;
 mod init;
 mod input;
+mod jobs;
 mod logging;
 mod reload;
 mod report;
@@ -48,6 +49,8 @@ enum Command {
     Send(Box<send::Send>),
     /// Say what each rule did with an event, or with a job's latest, and why
     Why(why::Why),
+    /// Show each job's state, recent runs and next expected time
+    Jobs(jobs::Jobs),
     /// Hold back messages for a while, or list or end such silences
     Silence(Box<silence::Silence>),
     /// Say that someone is on a failing job, which ends its escalation
@@ -107,6 +110,7 @@ pub fn run() -> ExitCode {
         Command::Check(check) => check.run(),
         Command::Send(send) => send.run(),
         Command::Why(why) => why.run(),
+        Command::Jobs(jobs) => jobs.run(),
         Command::Silence(silence) => silence.run(),
         Command::Ack(ack) => ack.run(),
         Command::Switch(switch) => switch.run(),

@@ -5,7 +5,9 @@ use runbell_engine::Pattern;
 use runbell_engine::policy::{Directory, JobBook, JobSettings, To};
 
 use super::read::{Complaint, Node, Table, values};
-use super::{recipients, users};
+use super::{monitors, recipients, users};
+
+const MOST_DIRTY_ROWS: u32 = 100_000;
 
 pub(super) fn read(tables: Vec<(&str, Table<'_>)>, people: &Directory, server_zone: TimeZone) -> JobBook {
     let entry = |(name, mut table): (&str, Table<'_>)| {
@@ -18,6 +20,13 @@ pub(super) fn read(tables: Vec<(&str, Table<'_>)>, people: &Directory, server_zo
             owner_override: table.read("owner_override", |node| owner_override(node, people)),
             retry_wait: table.read("retry_wait", values::positive_duration),
             timezone: table.read("timezone", values::zone),
+            envs: table.read("envs", monitors::envs),
+            schedule: monitors::schedule(&mut table),
+            grace: table.read("grace", values::duration),
+            running: table.read("running", monitors::durations),
+            waiting: table.read("waiting", monitors::durations),
+            finish_by: table.read("finish_by", monitors::times_of_day),
+            dirty_limit: table.read("dirty_limit", |node| values::number(node, 0..=MOST_DIRTY_ROWS)),
         };
         // In TOML, [jobs.etl.orders] is the job "etl" with a table in it.
         for (key, node) in table.rest().into_iter().filter(|(_, node)| node.is_table()) {

@@ -4,6 +4,7 @@ mod channels;
 mod files;
 mod jobs;
 mod mail;
+mod monitors;
 mod notifications;
 mod plugins;
 pub mod read;
@@ -69,13 +70,22 @@ impl Config {
         let routes = Routes { channels: &channels, people: &people };
         let admin = routes.admin(sections.single("admin"));
         let mut rule_plugins = RulePlugins { external_url: server.external_url.clone(), ..RulePlugins::default() };
-        let rules = rules::read(sections.listed("rules"), routes, &server.timezone, &mut catalog, &mut rule_plugins);
+        let rules = rules::read(sections.listed("rules"), routes, &jobs, &mut catalog, &mut rule_plugins);
         let sources =
             sources::read(sections.named("sources"), &mut catalog).map_err(|error| sections.complain(error)).ok()?;
         sections.finish();
 
         let twin_channels = channels::twins(&channels);
-        let policy = Policy { rules: RuleBook::new(rules), jobs, people, admin, switched_off, twin_channels }.into();
+        let policy = Policy {
+            rules: RuleBook::new(rules),
+            jobs,
+            people,
+            admin,
+            switched_off,
+            twin_channels,
+            retention: server.retention,
+        }
+        .into();
         let channels = channels.into_values().flatten().map(|channel| channel.delivery.into()).collect();
         Some(Self { server, tokens, policy, rule_plugins, channels, sources, catalog })
     }

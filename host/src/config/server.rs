@@ -2,8 +2,10 @@
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use runbell_engine::Policy;
 
 use super::read::{Complaint, Node, Table, values};
 
@@ -15,6 +17,7 @@ pub struct Server {
     /// Without a trailing slash.
     pub external_url: Option<String>,
     pub timezone: TimeZone,
+    pub retention: Duration,
 }
 
 impl Server {
@@ -34,6 +37,7 @@ pub(super) fn read(mut table: Table<'_>) -> Server {
         data_dir,
         cache_dir: table.read("cache_dir", Node::path).or_else(|| Some(dirs::cache_dir()?.join("runbell"))),
         external_url: table.read("external_url", external_url),
+        retention: table.read("retention", values::positive_duration).unwrap_or(Policy::USUAL_RETENTION),
         timezone: table.read("timezone", values::zone).unwrap_or(TimeZone::UTC),
     };
     table.finish();

@@ -133,8 +133,11 @@ impl<'a> Term<'a> {
             self.engine.advance(now, &mut self.rules.plugins);
         }
         let answers: Vec<_> = round.operations.into_iter().map(|operation| operation(&mut self.engine, now)).collect();
+        // An alarm goes into the log ahead of this round's events, one of which may be the success that closes it.
+        let mut queued = Vec::new();
+        let wrote = self.commit(Commit::default(), &mut queued)?;
         let mut admissions = self.store.writer.append(round.events, now)?.into_iter();
-        let (queued, wrote) = self.decide()?;
+        let wrote = self.decide(&mut queued)? || wrote;
         // A duplicate's original was synced by an earlier round, or is in this one.
         if wrote {
             self.store.writer.sync()?;
@@ -150,30 +153,39 @@ impl<'a> Term<'a> {
         Ok(())
     }
 
-    /// Decides and commits what it can within the budget. Gives the new deliveries, and whether it wrote anything.
-    fn decide(&mut self) -> Result<(Vec<(Waiting, Parcel)>, bool)> {
+    /// Decides and commits what it can within the budget. True if it wrote anything.
+    fn decide(&mut self, queued: &mut Vec<(Waiting, Parcel)>) -> Result<bool> {
         let deadline = Instant::now() + DECIDING_BUDGET;
-        let mut commit =
-            Commit { attempted: std::mem::take(&mut *self.pipeline.attempted.lock()), ..Commit::default() };
-        let (mut queued, mut wrote) = (Vec::new(), false);
+        let mut attempted = std::mem::take(&mut *self.pipeline.attempted.lock());
+        let mut wrote = false;
         self.behind = false;
         while !self.behind {
-            let now = clock::now();
+            let (now, mut decided) = (clock::now(), Vec::new());
             for (id, event) in self.store.writer.undecided()? {
                 self.engine.decide(id, event, now, &mut self.rules.plugins);
-                commit.decided.push(id);
+                decided.push(id);
                 self.behind = Instant::now() >= deadline;
                 if self.behind {
                     break;
                 }
             }
-            (commit.effects, commit.state) = self.engine.take();
-            if commit.is_empty() {
+            if !self
+                .commit(Commit { decided, attempted: std::mem::take(&mut attempted), ..Commit::default() }, queued)?
+            {
                 break;
             }
-            queued.extend(self.store.writer.commit(self.fence, std::mem::take(&mut commit), now)?);
             wrote = true;
         }
-        Ok((queued, wrote))
+        Ok(wrote)
+    }
+
+    /// Commits with all that the engine has gathered, and adds the new deliveries to `queued`. False if that is nothing.
+    fn commit(&mut self, mut commit: Commit, queued: &mut Vec<(Waiting, Parcel)>) -> Result<bool> {
+        (commit.effects, commit.state) = self.engine.take();
+        if commit.is_empty() {
+            return Ok(false);
+        }
+        queued.extend(self.store.writer.commit(self.fence, commit, clock::now())?);
+        Ok(true)
     }
 }

@@ -3,8 +3,10 @@
 use jiff::tz::TimeZone;
 use runbell_engine::event::{DirtyRows, Draft, FieldChange, NodeError};
 use runbell_engine::text::cut;
-use runbell_engine::{Event, Fact, Link, Message, Moment, Recipient, Subject};
+use runbell_engine::{Event, Fact, Kind, Link, Message, Moment, Recipient, Subject};
 use runbell_sandbox::wit;
+
+use super::DraftSchema;
 
 /// For each part of what a template returns: twice the error text that an event can have.
 const PART_BYTES: usize = 256 << 10;
@@ -130,5 +132,16 @@ pub fn draft(report: wit::source::Report) -> Draft {
         url: report.url,
         labels: report.labels,
         data: report.data,
+    }
+}
+
+pub fn schema(schema: wit::source::DatasetSchema) -> DraftSchema {
+    let wit::source::DatasetSchema { job, env, run, time, workflow, owner, labels, node, table, fields, .. } = schema;
+    let kind = Some(Kind::SchemaChanged.to_string());
+    DraftSchema {
+        by: Draft { job: Some(job), kind, env, run, time, workflow, owner, labels, ..Draft::default() },
+        node,
+        table,
+        fields,
     }
 }

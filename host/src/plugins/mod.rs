@@ -9,4 +9,4 @@ mod source;
 pub use catalog::{Catalog, FORMATTERS, JINJA, OPENLINEAGE, SOURCES};
 pub use formatter::{ChannelFormatter, Voice};
 pub use rules::{RulePlugins, Uses};
-pub use source::{Source, Sources};
+pub use source::{DraftSchema, Harvest, Source, Sources};

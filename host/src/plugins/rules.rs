@@ -79,6 +79,7 @@ impl Plugins for RulePlugins {
             console_url: self.external_url.as_ref().map(|base| format!("{base}/api/v1/events/{}", subject.id)),
             related: brief.related.iter().map(|event| convert::event(event, subject.zone)).collect(),
             held_back: brief.held_back,
+            more_dirt: brief.more_dirt,
             extras: Vec::new(),
         };
         let (runner, id) = self.templates.get(template.0);

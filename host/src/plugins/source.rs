@@ -18,6 +18,20 @@ pub struct Sources {
     pub configured: BTreeMap<String, Arc<Source>>,
 }
 
+/// What a request said, not checked yet.
+pub struct Harvest {
+    pub drafts: Vec<Draft>,
+    pub schemas: Vec<DraftSchema>,
+}
+
+pub struct DraftSchema {
+    /// The job and run that saw it.
+    pub by: Draft,
+    pub node: String,
+    pub table: String,
+    pub fields: Vec<(String, String)>,
+}
+
 pub struct Source {
     /// It checks the sender's own signature, so no token is needed.
     pub authenticates: bool,
@@ -36,13 +50,16 @@ impl Source {
     }
 
     /// Blocks. Hold one of the `turns` meanwhile.
-    pub fn receive(&self, request: &Incoming) -> Result<Result<Vec<Draft>, Refusal>, Fault> {
+    pub fn receive(&self, request: &Incoming) -> Result<Result<Harvest, Refusal>, Fault> {
         let mut runner = {
             let mut idle = self.idle.lock();
             if idle.len() > 1 { idle.remove(1) } else { idle[0].fork() }
         };
         let harvest = runner.receive(self.id, request);
         self.idle.lock().push(runner);
-        Ok(harvest?.map(|harvest| harvest.reports.into_iter().map(convert::draft).collect()))
+        Ok(harvest?.map(|harvest| Harvest {
+            drafts: harvest.reports.into_iter().map(convert::draft).collect(),
+            schemas: harvest.schemas.into_iter().map(convert::schema).collect(),
+        }))
     }
 }

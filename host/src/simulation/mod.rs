@@ -4,6 +4,7 @@ mod plain;
 pub mod scenario;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldhash::HashMap;
 use runbell_engine::{Addressee, Effects, Engine, Event, EventId, Moment, Notification, Policy, Record};
@@ -24,11 +25,13 @@ pub struct Simulation {
     /// Kept only where the simulation restarts.
     saved: Option<Vec<Record>>,
     effects: Effects,
+    /// The events of Runbell's own so far.
+    pub raised: Vec<(EventId, Event)>,
 }
 
 impl Simulation {
-    pub fn new(policy: Arc<Policy>, plugins: RulePlugins) -> Self {
-        let now = Moment(i64::MIN);
+    /// Schedules are watched from `now` on.
+    pub fn new(policy: Arc<Policy>, plugins: RulePlugins, now: Moment) -> Self {
         let engine = Engine::new(policy.clone(), [], now);
         Self {
             policy,
@@ -39,12 +42,15 @@ impl Simulation {
             seen: HashMap::default(),
             saved: None,
             effects: Effects::default(),
+            raised: Vec::new(),
         }
     }
 
     /// Rebuilds the engine from its saved state before every input and timer, as a restart of the host would.
-    pub fn with_restarts(self) -> Self {
-        Self { saved: Some(Vec::new()), ..self }
+    pub fn with_restarts(mut self) -> Self {
+        self.saved = Some(Vec::new());
+        self.commit();
+        self
     }
 
     /// Fires each timer at its own time. The clock does not go back.
@@ -67,11 +73,16 @@ impl Simulation {
             }
             self.seen.insert(identity, self.now);
         }
-        self.last_id += 1;
         self.restart();
-        self.engine.decide(EventId(self.last_id), event.into(), self.now, &mut self.plugins);
+        let id = self.decide(event);
         self.commit();
-        Some(EventId(self.last_id))
+        Some(id)
+    }
+
+    fn decide(&mut self, event: Event) -> EventId {
+        self.last_id += 1;
+        self.engine.decide(EventId(self.last_id), event.into(), self.now, &mut self.plugins);
+        EventId(self.last_id)
     }
 
     pub fn operate<T>(&mut self, time: Moment, operation: impl FnOnce(&mut Engine, Moment) -> T) -> T {
@@ -93,6 +104,7 @@ impl Simulation {
         }
     }
 
+    /// Also decides the events that the engine has raised.
     fn commit(&mut self) {
         let (effects, changes) = self.engine.take();
         self.effects.decisions.extend(effects.decisions);
@@ -100,7 +112,17 @@ impl Simulation {
         if let Some(saved) = &mut self.saved {
             saved.extend(changes);
         }
+        for event in effects.raised {
+            let id = self.decide(event.clone());
+            self.raised.push((id, event));
+            self.commit();
+        }
     }
+}
+
+/// How long to let the clock run on after the last input. With a schedule, all that would come is missed runs.
+pub fn run_on(policy: &Policy) -> Duration {
+    Duration::from_secs(if policy.jobs.has_calendars() { 0 } else { 7 * 24 * 3600 })
 }
 
 /// A notification on one channel.

@@ -19,7 +19,7 @@ macro_rules! suite {
     ($place:ty) => {
         suite!($place: duplicates_are_known_for_a_day_across_restarts, events_wait_undecided_until_a_commit,
             an_old_leader_commits_nothing, deliveries_move_between_states, state_survives_any_history,
-            a_message_to_very_many_reaches_them_all, later_decisions_join_the_first);
+            a_message_to_very_many_reaches_them_all, later_decisions_join_the_first, raised_events_join_the_log);
     };
     ($place:ty: $($test:ident),*) => {$(
         #[test]
@@ -247,8 +247,13 @@ pub fn later_decisions_join_the_first<P: Place>(mut session: Session<P>) {
     for rule in ["second", "third"] {
         let decisions = vec![(ids[0], session.decision(rule))];
         let notifications = vec![session.mail(ids[..2].into(), event("a", "1").into(), &["x"])];
-        digests
-            .push(session.commit(Commit { effects: Effects { decisions, notifications }, ..Commit::default() })[0].id);
+        digests.push(
+            session.commit(Commit {
+                effects: Effects { decisions, notifications, raised: Vec::new() },
+                ..Commit::default()
+            })[0]
+                .id,
+        );
         session = session.restart();
     }
     for (id, rules, deliveries) in
@@ -258,6 +263,22 @@ pub fn later_decisions_join_the_first<P: Place>(mut session: Session<P>) {
         assert_eq!(ruling.decisions.iter().map(|decision| &*decision.rule).collect::<Vec<_>>(), rules);
         assert_eq!(ruling.deliveries, deliveries);
     }
+}
+
+pub fn raised_events_join_the_log<P: Place>(mut session: Session<P>) {
+    session.append([event("first", "1")]);
+    let raised = vec![Event { id: None, kind: Kind::Missed, ..event("second", "") }];
+    session.commit(Commit { effects: Effects { raised, ..Effects::default() }, ..Commit::default() });
+    session.append([event("third", "1")]);
+    let mut session = session.restart();
+    for job in ["first", "second", "third"] {
+        let id = session.decide(&["a"])[0].id;
+        assert_eq!(session.store.reader.parcel(id).unwrap().notification.event.job, job);
+    }
+    assert_eq!(
+        session.store.reader.events(Some("second"), Page { before: None, limit: 9 }).unwrap()[0].event.kind,
+        Kind::Missed
+    );
 }
 
 pub fn state_survives_any_history<P: Place>(mut session: Session<P>) {

@@ -54,7 +54,7 @@ pub trait Writer: Send {
     /// The oldest events that no commit has decided: some, if there are any.
     fn undecided(&mut self) -> Result<Vec<(EventId, Arc<Event>)>>;
 
-    /// Gives the deliveries that the commit has put in the outbox, in order.
+    /// The events that it raises join the intake log. Gives the deliveries that the commit has put in the outbox, in order.
     fn commit(&mut self, fence: Fence, commit: Commit, now: Moment) -> Result<Vec<(Waiting, Parcel)>>;
 
     /// Returns once everything written would survive a power cut.

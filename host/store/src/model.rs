@@ -28,7 +28,9 @@ pub struct Commit {
 
 impl Commit {
     pub fn is_empty(&self) -> bool {
-        let no_effects = self.effects.decisions.is_empty() && self.effects.notifications.is_empty();
+        let no_effects = self.effects.decisions.is_empty()
+            && self.effects.notifications.is_empty()
+            && self.effects.raised.is_empty();
         no_effects && self.decided.is_empty() && self.state.is_empty() && self.attempted.is_empty()
     }
 }

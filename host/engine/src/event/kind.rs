@@ -113,6 +113,11 @@ impl Kind {
         matches!(self, Self::Failed | Self::StartFailed | Self::Lost | Self::TimedOut)
     }
 
+    /// The alarms that only Runbell raises.
+    pub fn is_raised(&self) -> bool {
+        matches!(self, Self::Overdue | Self::TimedOut | Self::Missed | Self::DirtyLimit)
+    }
+
     /// The kinds that a success recovers from.
     pub fn is_trouble(&self) -> bool {
         self.is_failure() || matches!(self, Self::Held | Self::Missed | Self::Overdue)

@@ -84,6 +84,37 @@ pub struct Identity<'a> {
 }
 
 impl Event {
+    /// An event of Runbell's own, with nothing else set.
+    pub(crate) fn new(job: String, kind: Kind, time: Moment) -> Self {
+        Self {
+            id: None,
+            job,
+            kind,
+            run: None,
+            time,
+            started_at: None,
+            env: None,
+            workflow: None,
+            group: None,
+            workflow_run: None,
+            instance: None,
+            attempt: None,
+            max_attempts: None,
+            will_retry: false,
+            manual: false,
+            scheduled: true,
+            message: None,
+            errors: Vec::new(),
+            dirty: Vec::new(),
+            changes: Vec::new(),
+            owner: None,
+            creator: None,
+            url: None,
+            labels: Vec::new(),
+            data: None,
+        }
+    }
+
     /// An event without an `id` has none, and is never a duplicate.
     pub fn identity(&self) -> Option<Identity<'_>> {
         Some(Identity {
@@ -101,9 +132,27 @@ impl Event {
         self.will_retry && self.kind.is_failure()
     }
 
+    /// When a job was last paused or resumed and whether it is paused, given the same from before this event.
+    pub(crate) fn pause_after(&self, before: (Moment, bool), now: Moment) -> (Moment, bool) {
+        let time = self.time.min(now);
+        match self.kind {
+            _ if time < before.0 => before,
+            Kind::Paused => (time, true),
+            Kind::Resumed => (time, false),
+            Kind::Started if before.1 && self.scheduled => (time, false),
+            _ => before,
+        }
+    }
+
     /// For a rule with `details = false`.
     pub(crate) fn without_details(&self) -> Self {
-        Self { message: None, errors: Vec::new(), data: None, ..self.clone() }
+        // An alarm's data is Runbell's own, and says which expectation was not met.
+        Self {
+            message: None,
+            errors: Vec::new(),
+            data: self.data.clone().filter(|_| self.kind.is_raised()),
+            ..self.clone()
+        }
     }
 
     /// Small enough to be one of many that are remembered for a later message.

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use jiff::civil::Time;
 use jiff::tz::TimeZone;
 
-use super::To;
+use super::{Monitors, Schedule, Thresholds, To};
 use crate::pattern::{Pattern, PatternIndex};
 
 /// One `[jobs.NAME]` entry.
@@ -17,8 +18,18 @@ pub struct JobSettings {
     pub owner_override: Option<Vec<To>>,
     pub retry_wait: Option<Duration>,
     pub timezone: Option<TimeZone>,
+    pub envs: Option<Vec<String>>,
+    /// The inner None switches off what a wider entry has set.
+    pub schedule: Option<Option<Schedule>>,
+    pub grace: Option<Duration>,
+    pub running: Option<Thresholds<Duration>>,
+    pub waiting: Option<Thresholds<Duration>>,
+    pub finish_by: Option<Thresholds<Time>>,
+    /// Zero is none.
+    pub dirty_limit: Option<u32>,
 }
 
+const USUAL_GRACE: Duration = Duration::from_secs(300);
 const USUAL_RETRY_WAIT: Duration = Duration::from_secs(3600);
 
 /// Every entry. For each key, the most specific one that sets it wins, and among equals the last written.
@@ -27,6 +38,7 @@ pub struct JobBook {
     entries: Vec<(Pattern, JobSettings)>,
     index: PatternIndex<usize>,
     server_zone: TimeZone,
+    has_calendars: bool,
 }
 
 impl JobBook {
@@ -34,7 +46,10 @@ impl JobBook {
         entries.sort_by_key(|(pattern, _)| pattern.specificity());
         let mut index = PatternIndex::default();
         entries.iter().enumerate().for_each(|(rank, (pattern, _))| index.insert(pattern, rank));
-        Self { entries, index, server_zone }
+        let has_calendar = |job: &JobSettings| {
+            matches!(job.schedule, Some(Some(_))) || job.finish_by.is_some_and(|times| times.is_set())
+        };
+        Self { has_calendars: entries.iter().any(|(_, job)| has_calendar(job)), entries, index, server_zone }
     }
 
     pub fn zone(&self, job: &str) -> &TimeZone {
@@ -43,6 +58,47 @@ impl JobBook {
 
     pub fn server_zone(&self) -> &TimeZone {
         &self.server_zone
+    }
+
+    /// Whether any job has a `schedule` or `finish_by`.
+    pub fn has_calendars(&self) -> bool {
+        self.has_calendars
+    }
+
+    /// Whether a job that `jobs` selects could ever be overdue. Without `jobs`, any job.
+    pub fn can_be_overdue(&self, jobs: &[Pattern]) -> bool {
+        let warns = |job: &JobSettings| {
+            [job.running, job.waiting].into_iter().flatten().any(|thresholds| thresholds.warn.is_some())
+                || job.finish_by.is_some_and(|times| times.warn.is_some())
+                || matches!(job.schedule, Some(Some(_)))
+        };
+        // Whether two globs share a name cannot be told, so they count as if they did.
+        let meet = |one: &Pattern, other: &Pattern| {
+            one.matches(other.text()) || other.matches(one.text()) || !one.is_name() && !other.is_name()
+        };
+        self.entries
+            .iter()
+            .any(|(entry, job)| warns(job) && (jobs.is_empty() || jobs.iter().any(|wanted| meet(entry, wanted))))
+    }
+
+    /// The jobs that have an entry under their own name.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().filter(|(pattern, _)| pattern.is_name()).map(|(pattern, _)| pattern.text())
+    }
+
+    pub(crate) fn monitors(&self, job: &str) -> Monitors<'_> {
+        let mut ranks: Vec<_> = self.index.find(job).collect();
+        ranks.sort_unstable();
+        let entries = || ranks.iter().rev().map(|&&rank| &self.entries[rank].1);
+        Monitors {
+            running: entries().find_map(|job| job.running).unwrap_or_default(),
+            waiting: entries().find_map(|job| job.waiting).unwrap_or_default(),
+            finish_by: entries().find_map(|job| job.finish_by).unwrap_or_default(),
+            schedule: entries().find_map(|job| job.schedule.as_ref()).and_then(Option::as_ref),
+            grace: entries().find_map(|job| job.grace).unwrap_or(USUAL_GRACE),
+            envs: entries().find_map(|job| job.envs.as_deref()).filter(|envs| !envs.is_empty()),
+            zone: entries().find_map(|job| job.timezone.as_ref()).unwrap_or(&self.server_zone),
+        }
     }
 
     pub(super) fn switched_off(&self) -> impl Iterator<Item = &str> {

@@ -2,21 +2,25 @@
 
 mod book;
 mod jobs;
+mod monitors;
 mod people;
 mod quiet;
 mod rule;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use self::book::RuleBook;
 pub use self::jobs::{JobBook, JobSettings};
+pub(crate) use self::monitors::{Deadline, Monitors};
+pub use self::monitors::{Schedule, Thresholds};
 pub use self::people::{Directory, To, User};
 pub use self::quiet::{QuietHours, QuietWindow};
 pub use self::rule::{Audience, Channel, Condition, Level, Per, Route, Rule, Step, Throttle};
 use crate::Switch;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Policy {
     pub rules: RuleBook,
     pub jobs: Arc<JobBook>,
@@ -27,9 +31,20 @@ pub struct Policy {
     pub switched_off: BTreeSet<Switch>,
     /// For each channel that posts to the same address as another, the first of them.
     pub twin_channels: BTreeMap<Arc<str>, Arc<str>>,
+    /// How long a run that never ends is remembered.
+    pub retention: Duration,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        let (rules, jobs, people, admin, switched_off, twin_channels) = Default::default();
+        Self { rules, jobs, people, admin, switched_off, twin_channels, retention: Self::USUAL_RETENTION }
+    }
 }
 
 impl Policy {
+    pub const USUAL_RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
+
     /// Equal for channels whose messages land in the same place.
     pub(crate) fn place<'a>(&'a self, channel: &'a Arc<str>) -> &'a str {
         self.twin_channels.get(channel).unwrap_or(channel)

@@ -20,6 +20,7 @@ pub struct Rule {
     pub each_attempt: bool,
     pub skip_manual: bool,
     pub streak: u32,
+    pub dirty_summary: bool,
     pub conditions: Vec<Condition>,
     /// None holds back only a failure that repeats the last one word for word.
     pub throttles: Option<Vec<Throttle>>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Due;
+use super::{Context, Due};
 use crate::{Event, EventId, Kind, Moment};
 
 const RUNS_KEPT: usize = 10;
@@ -29,9 +29,10 @@ pub struct JobState {
     streak: u32,
     /// Newest first.
     runs: Vec<PastRun>,
-    /// The identity and last attempt of the newest of `runs`.
-    last_run: Option<String>,
-    last_attempt: Option<u32>,
+    /// False for a job that is only expected so far.
+    pub(crate) heard: bool,
+    /// When it was last paused or resumed, and whether paused.
+    pub(crate) pause: (Moment, bool),
     /// The latest of each, by the sender's clock.
     succeeded_at: Option<Moment>,
     failed_at: Option<Moment>,
@@ -44,14 +45,20 @@ impl Due for JobState {}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PastRun {
+    pub run: Option<Arc<str>>,
+    pub attempt: Option<u32>,
     pub kind: Kind,
     pub ended_at: Moment,
     pub duration_ms: Option<u64>,
 }
 
 /// Something has gone wrong for good, and no success has followed yet.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Trouble {
+    /// The latest failure's, or where there is none, the latest trouble's.
+    pub kind: Kind,
+    /// A bare success must still reach the rules and the owner that heard of the trouble.
+    pub context: Arc<Context>,
     /// The rules that owe their readers a recovery.
     pub told_by: BTreeMap<Arc<str>, Told>,
     pub acknowledged: bool,
@@ -85,23 +92,42 @@ pub struct History {
 }
 
 impl JobState {
-    /// Takes in a final ending or other trouble, and gives the trouble that it put an end to.
-    pub(crate) fn take_in(&mut self, event: &Event, now: Moment) -> Option<Trouble> {
+    /// Takes in a final ending or other trouble, and gives the trouble that it put an end to. `timed_out` says that
+    /// Runbell has timed the event's run out.
+    pub(crate) fn take_in(&mut self, event: &Event, timed_out: bool, now: Moment) -> Option<Trouble> {
+        // A run that a person cleared and started again, or whose end is told twice, is still one run.
+        let is_own = |past: &PastRun| {
+            past.run.as_deref() == event.run.as_deref()
+                && (event.run.is_some() || timed_out && past.kind == Kind::TimedOut)
+        };
+        let own = self.runs.iter().position(is_own);
+        let ends_timeout = own == Some(0) && self.runs[0].kind == Kind::TimedOut;
+        if self.outdates(event, now) && !ends_timeout {
+            if own.is_none() && event.kind.is_ending() && !event.kind.is_raised() {
+                self.add_run(event, now);
+            }
+            return None;
+        }
         if event.kind.is_ending() {
-            // A run that a person cleared and started again, or whose end is told twice, is still one run.
-            let is_last_run = event.run.is_some() && event.run == self.last_run;
-            let counted = is_last_run && self.runs.remove(0).kind.is_failure();
-            let duration_ms = event.started_at.and_then(|start| u64::try_from(event.time.0 - start.0).ok());
-            self.runs.truncate(RUNS_KEPT);
-            self.runs.insert(0, PastRun { kind: event.kind.clone(), ended_at: event.time, duration_ms });
-            (self.last_run, self.last_attempt) = (event.run.clone(), event.attempt);
+            let counted =
+                own.is_some_and(|place| self.runs.remove(place).kind.is_failure() && place < self.streak as usize);
+            self.add_run(event, now);
             self.streak = self.streak.saturating_add(u32::from(event.kind.is_failure() && !counted));
         }
         if event.kind.is_failure() {
             self.failed_at = credible(self.failed_at, now).max(Some(event.time));
         }
         if event.kind.is_trouble() {
-            self.trouble.get_or_insert_default();
+            let trouble = self.trouble.get_or_insert_with(|| Trouble {
+                kind: event.kind.clone(),
+                context: Arc::default(),
+                told_by: BTreeMap::new(),
+                acknowledged: false,
+            });
+            if event.kind.is_failure() || !trouble.kind.is_failure() {
+                trouble.kind = event.kind.clone();
+            }
+            Arc::make_mut(&mut trouble.context).learn(event);
         } else if event.kind == Kind::Succeeded {
             self.succeeded_at = credible(self.succeeded_at, now).max(Some(event.time));
             self.streak = 0;
@@ -110,19 +136,45 @@ impl JobState {
         None
     }
 
-    /// A late success says nothing of a job that has failed since, nor late trouble of one that has succeeded since.
-    pub(crate) fn outdates(&self, event: &Event, now: Moment) -> bool {
+    fn add_run(&mut self, event: &Event, now: Moment) {
+        let duration_ms = event.started_at.and_then(|start| u64::try_from(event.time.0 - start.0).ok());
+        let (run, attempt, kind) = (event.run.as_deref().map(Arc::from), event.attempt, event.kind.clone());
+        let place = self.runs.iter().take_while(|past| credible(Some(past.ended_at), now) > Some(event.time)).count();
+        self.runs.insert(place, PastRun { run, attempt, kind, ended_at: event.time, duration_ms });
+        self.runs.truncate(RUNS_KEPT + 1);
+    }
+
+    /// A late success says nothing of a job that has failed since, nor late trouble of one that has succeeded since,
+    /// nor an alarm of a run that has ended since.
+    fn outdates(&self, event: &Event, now: Moment) -> bool {
         let contrary = if event.kind == Kind::Succeeded { self.failed_at } else { self.succeeded_at };
-        credible(contrary, now) > Some(event.time)
+        let own_end = self
+            .past_run(event)
+            .filter(|past| event.kind.is_raised() && past.kind != Kind::TimedOut)
+            .map(|past| past.ended_at);
+        credible(contrary, now) > Some(event.time) || credible(own_end, now) >= Some(event.time)
+    }
+
+    pub(crate) fn last_success(&self) -> Option<Moment> {
+        self.succeeded_at
     }
 
     pub(crate) fn has_succeeded_since(&self, time: Moment, now: Moment) -> bool {
         credible(self.succeeded_at, now) >= Some(time)
     }
 
-    /// The attempt and time of the last ending, if it may be of the event's run.
-    pub(crate) fn ending_of(&self, event: &Event) -> Option<(Option<u32>, Moment)> {
-        self.last_ended_at().filter(|_| self.last_run == event.run).map(|time| (self.last_attempt, time))
+    /// The latest ending that may be of the event's run.
+    pub(crate) fn past_run(&self, event: &Event) -> Option<&PastRun> {
+        self.runs.iter().find(|past| past.run.as_deref() == event.run.as_deref())
+    }
+
+    /// Whether the event, a `queued` or a `started`, has come after the end of its own run.
+    pub(crate) fn has_seen_end_of(&self, event: &Event) -> bool {
+        self.past_run(event).is_some_and(|past| match event.attempt.zip(past.attempt) {
+            _ if event.run.is_none() => event.time < past.ended_at,
+            Some((told, ended)) if told != ended => told < ended,
+            _ => event.time < past.ended_at || past.duration_ms.is_none(),
+        })
     }
 
     pub(crate) fn last_ended_at(&self) -> Option<Moment> {

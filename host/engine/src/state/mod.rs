@@ -2,9 +2,11 @@
 
 mod job;
 mod pending;
+mod run;
 mod runs;
 mod table;
 mod tally;
+mod watch;
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -12,15 +14,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::job::{History, PastRun};
-pub(crate) use self::job::{JobKey, JobState, Told, Trouble};
+pub use self::job::{History, JobKey, PastRun};
+pub(crate) use self::job::{JobState, Told, Trouble};
 pub(crate) use self::pending::{Escalation, Gathered, Gathering, RuleJob, Untold};
-pub(crate) use self::runs::{FailedTask, OpenRun, Promise, RunKey, TaskKey};
+pub(crate) use self::run::{About, Alarm, Run};
+pub(crate) use self::runs::{FailedTask, Promise, RunKey, TaskKey};
 use self::table::{Due, Table};
 pub(crate) use self::tally::{Tally, TallyKey};
-use crate::{Moment, Silence, SilenceId, Switch, Switched};
+pub(crate) use self::watch::{Context, Dirt, JobEnv, RunDirt, Schema, TableKey, Watch};
+use crate::{Moment, Policy, Silence, SilenceId, Switch, Switched};
 
-/// How long something is remembered that nothing has come to close, such as a run that never ends.
+/// How long something is remembered that nothing has come to close, such as a failed task whose workflow never ends.
 pub(crate) const FORGET_AFTER: Duration = Duration::from_secs(30 * 24 * 3600);
 
 macro_rules! tables {
@@ -77,7 +81,7 @@ macro_rules! tables {
 
 tables! {
     jobs: Job(JobKey, JobState),
-    runs: Run(RunKey, OpenRun),
+    runs: Run(RunKey, Run),
     promises: Promise(RunKey, Promise),
     failed_tasks: FailedTask(TaskKey, FailedTask),
     switches: Switch(Switch, Switched),
@@ -87,6 +91,16 @@ tables! {
     gatherings: Gathering(Arc<str>, Gathering),
     gathered: Gathered(RuleJob, Gathered),
     escalations: Escalation(RuleJob, Escalation),
+    watches: Watch(JobEnv, Watch),
+    dirt: Dirt(JobEnv, Dirt),
+    run_dirt: RunDirt(RunKey, RunDirt),
+    schemas: Schema(TableKey, Schema),
+}
+
+impl State {
+    pub fn is_on(&self, switch: &Switch, policy: &Policy) -> bool {
+        self.switches.get(switch).map_or_else(|| policy.is_on(switch), |switched| switched.on)
+    }
 }
 
 impl Due for Switched {}

@@ -1,4 +1,4 @@
-//! Runs that are under way.
+//! What is remembered about runs, apart from each [`Run`](super::Run) itself.
 
 use std::sync::Arc;
 
@@ -17,24 +17,6 @@ pub struct RunKey {
 impl RunKey {
     pub(crate) fn of(event: &Event) -> Self {
         Self { job: JobKey::of(event), run: event.run.clone() }
-    }
-}
-
-/// An attempt that has started and not ended. Many schedulers tell a start time only in the start event.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct OpenRun {
-    pub attempt: Option<u32>,
-    /// It is a retry that has only been queued so far, at `started_at`.
-    pub is_queued: bool,
-    /// By the sender's clock.
-    pub started_at: Moment,
-    /// By Runbell's clock.
-    pub heard_at: Moment,
-}
-
-impl Due for OpenRun {
-    fn due(&self) -> Option<Moment> {
-        Some(self.heard_at + FORGET_AFTER)
     }
 }
 

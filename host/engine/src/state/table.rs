@@ -37,9 +37,13 @@ impl<K: Clone + Ord, V: Clone + Due> Table<K, V> {
         self.values.iter()
     }
 
+    pub fn from(&self, first: &K) -> impl Iterator<Item = (&K, &V)> + use<'_, K, V> {
+        self.values.range(first..)
+    }
+
     /// The keys from `first` on, for as long as `belongs` holds.
     pub fn keys_from(&self, first: &K, belongs: impl Fn(&K) -> bool) -> Vec<K> {
-        self.values.range(first..).map(|(key, _)| key).take_while(|key| belongs(key)).cloned().collect()
+        self.from(first).map(|(key, _)| key).take_while(|key| belongs(key)).cloned().collect()
     }
 
     pub fn put(&mut self, key: K, value: V) {

@@ -23,7 +23,12 @@ impl Turn<'_> {
         let (event, related): (_, Vec<_>) = (shown(&case.event), case.related.iter().map(shown).collect());
         let subject = self.subject(rule, case, &event);
         let write = |(language, targets)| {
-            let mut message = self.message(rule, &subject, &Brief { language, related: &related, held_back }, notes);
+            let mut message = self.message(
+                rule,
+                &subject,
+                &Brief { language, related: &related, held_back, more_dirt: case.dirt_summary == Some(true) },
+                notes,
+            );
             if consent.unsure {
                 message.facts.insert(0, unsure_mark(language));
             }

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::event::Draft;
 use crate::text::{cut, snippet};
-use crate::{Event, Fact, JobBook, Language, Link, Message, Moment, Notification, Target};
+use crate::{Event, Fact, JobBook, Kind, Language, Link, Message, Moment, Notification, Target};
 
 const KIND: &str = "runbell.digest";
 /// Of one job's messages a digest keeps its first and its latest, and counts the rest.
@@ -61,7 +59,7 @@ pub(super) fn merge(mut parts: Vec<Notification>, jobs: &JobBook, now: Moment) -
         let held_back = parts.iter().fold(0_u32, |sum, part| sum.saturating_add(part.held_back));
         Notification {
             about: parts.iter().flat_map(|part| &part.about).copied().collect(),
-            event: event(&parts, &names, now).map_or(first.event, Arc::new),
+            event: event(&parts, &names, now).into(),
             message: message(&parts, &names, held_back, jobs),
             held_back,
             ..first
@@ -77,15 +75,14 @@ fn job_names<'a>(parts: &[&'a Notification]) -> Vec<&'a str> {
 }
 
 /// What a webhook's receiver gets. Its job is the rule's name, unless all of the events are one job's.
-fn event(parts: &[&Notification], names: &[&str], now: Moment) -> Option<Event> {
+fn event(parts: &[&Notification], names: &[&str], now: Moment) -> Event {
     let listed = |part: &&Notification| {
         let event = &part.event;
         json!({"id": part.about[0].to_string(), "job": event.job, "kind": event.kind.name(), "env": event.env, "time": event.time.to_string()})
     };
     let job = if let [only] = names { only } else { &*parts[0].rule };
-    let draft = Draft { job: Some(job.to_owned()), kind: Some(KIND.into()), ..Draft::default() };
     let data = json!({"events": parts.iter().map(listed).collect::<Vec<_>>()}).to_string();
-    Some(Event { data: Some(data), ..draft.settle(&JobBook::default(), now).ok()? })
+    Event { data: Some(data), ..Event::new(job.to_owned(), Kind::Custom(KIND.into()), now) }
 }
 
 fn message(parts: &[&Notification], names: &[&str], held_back: u32, jobs: &JobBook) -> Message {

@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::{Case, Turn};
-use crate::state::{FailedTask, JobKey, OpenRun, Promise, RunKey, TaskKey};
+use crate::state::{FailedTask, JobKey, Promise, RunKey, TaskKey, Trouble};
 use crate::{Event, EventId, Kind, Moment, Reason};
 
-/// Of runs that never end and of failed tasks whose workflow never does, the oldest go beyond this many.
+/// Of failed tasks whose workflow never does, the oldest go beyond this many.
 const MOST_REMEMBERED: usize = 200_000;
 /// A message could not show more.
 const MOST_RELATED: usize = 100;
@@ -32,8 +32,9 @@ impl Turn<'_> {
         }
         let run = RunKey::of(&event);
         let was_promised = self.keep_promise(&run, &event);
-        let later_start = event.kind == Kind::Started && (was_promised || self.has_started_before(&run, &event));
-        self.follow_run(&run, &mut event, was_promised);
+        let in_run = self.follow_run(&run, &mut event, was_promised);
+        let later_start =
+            event.kind == Kind::Started && (was_promised || in_run.had_started || event.attempt > Some(1));
         if event.awaits_retry() && !self.retry_came_first(&run, &event) && self.state.promises.get(&run).is_none() {
             let due = self.now + self.policy.jobs.retry_wait(&event.job);
             self.state
@@ -42,14 +43,18 @@ impl Turn<'_> {
         }
         self.follow_task(&event);
         let related = self.follow_workflow(&event);
-        Case { related, later_start, ..self.follow_job(id, event, run.job) }
+        self.count_dirt(id, &run, &event);
+        self.note_heard(&run.job, &event);
+        let ended_elsewhere = self.follow_calendar(&run.job, &event);
+        let case = self.follow_job(id, event, run.job, in_run.had_timed_out);
+        self.close_trouble(Case { related, later_start, after_timeout: in_run.had_timed_out, ..case }, ended_elsewhere)
     }
 
     /// The failure is final after all.
     pub(super) fn break_promise(&mut self, promise: Promise, why: Reason) {
         let event = Arc::new(Event { will_retry: false, ..Arc::unwrap_or_clone(promise.event) });
         let (related, job) = (self.follow_workflow(&event), JobKey::of(&event));
-        let case = self.follow_job(promise.id, event, job);
+        let case = self.follow_job(promise.id, event, job, false);
         self.hear_all(&Case { related, broken_promise: Some((why, promise.told_by)), ..case });
     }
 
@@ -66,19 +71,40 @@ impl Turn<'_> {
             ended: None,
             related: Vec::new(),
             later_start: false,
+            after_timeout: false,
+            dirt_summary: None,
             broken_promise: None,
         }
     }
 
-    fn follow_job(&mut self, id: EventId, event: Arc<Event>, job: JobKey) -> Case {
-        let is_final = (event.kind.is_ending() || event.kind.is_trouble()) && !event.awaits_retry();
-        let is_news = is_final && !self.state.jobs.get(&job).is_some_and(|state| state.outdates(&event, self.now));
-        let ended =
-            is_news.then(|| self.state.jobs.change_or_add(&job, |state| state.take_in(&event, self.now))).flatten();
-        for rule in ended.iter().flat_map(|trouble| trouble.told_by.keys()) {
-            self.state.escalations.remove(&(rule.clone(), job.clone()));
+    fn note_heard(&mut self, job: &JobKey, event: &Event) {
+        let known = self.state.jobs.get(job).map(|state| (state.heard, state.pause));
+        let pause = event.pause_after(known.unwrap_or_default().1, self.now);
+        if known != Some((true, pause)) && !event.kind.is_raised() {
+            self.state.jobs.change_or_add(job, |state| (state.heard, state.pause) = (true, pause));
         }
-        Case { ended, ..self.recall(id, event, job) }
+    }
+
+    fn follow_job(&mut self, id: EventId, event: Arc<Event>, job: JobKey, timed_out: bool) -> Case {
+        let is_final = (event.kind.is_ending() || event.kind.is_trouble()) && !event.awaits_retry();
+        let ended =
+            is_final.then(|| self.state.jobs.change_or_add(&job, |state| state.take_in(&event, timed_out, self.now)));
+        Case { ended: ended.flatten(), ..self.recall(id, event, job) }
+    }
+
+    /// `elsewhere` is trouble that the event ends under another key, such as a missed run's, which has no instance.
+    fn close_trouble(&mut self, mut case: Case, elsewhere: Option<(JobKey, Trouble)>) -> Case {
+        for (job, trouble) in case.ended.take().map(|own| (case.job.clone(), own)).into_iter().chain(elsewhere) {
+            case.event = trouble.context.fill(Arc::unwrap_or_clone(case.event)).into();
+            for rule in trouble.told_by.keys() {
+                self.state.escalations.remove(&(rule.clone(), job.clone()));
+            }
+            match &mut case.ended {
+                Some(own) => own.told_by.extend(trouble.told_by),
+                None => case.ended = Some(trouble),
+            }
+        }
+        case
     }
 
     /// True where the event is the retry that was promised.
@@ -94,45 +120,20 @@ impl Turn<'_> {
                 Ordering::Less => false,
             }
         };
-        self.state.promises.get(run).is_some_and(is_retry) && self.state.promises.remove(run).is_some()
+        !event.kind.is_raised()
+            && self.state.promises.get(run).is_some_and(is_retry)
+            && self.state.promises.remove(run).is_some()
     }
 
     fn retry_came_first(&self, run: &RunKey, event: &Event) -> bool {
-        let started = self.state.runs.get(run).map(|open| (open.attempt, open.started_at));
-        let ended = self.state.jobs.get(&run.job).and_then(|job| job.ending_of(event));
-        started.into_iter().chain(ended).any(|seen| comes_after(seen, event))
-    }
-
-    fn has_started_before(&self, run: &RunKey, event: &Event) -> bool {
-        event.attempt > Some(1) || self.state.runs.get(run).is_some_and(|open| open.is_queued || event.run.is_some())
-    }
-
-    /// Fills in the start time where an earlier event told it.
-    fn follow_run(&mut self, run: &RunKey, event: &mut Arc<Event>, is_retry: bool) {
-        let open = self.state.runs.get(run).cloned();
-        let is_queued = is_retry && event.kind == Kind::Queued;
-        if event.kind == Kind::Started || is_queued {
-            if open.is_some_and(|open| !open.is_queued && comes_after((open.attempt, open.started_at), event)) {
-                return;
-            }
-            let started_at = event.started_at.unwrap_or(event.time);
-            let open = OpenRun { attempt: event.attempt, is_queued, started_at, heard_at: self.now };
-            self.state.runs.put(run.clone(), open);
-            if self.state.runs.len() > MOST_REMEMBERED {
-                self.state.runs.pop_due(Moment(i64::MAX));
-            }
-        } else if let Some(open) = &open
-            // A later start belongs to a later attempt or run.
-            && open.started_at <= event.time
-            && compare((open.attempt, open.started_at), (event.attempt, event.time)).is_le()
-        {
-            if event.started_at.is_none() && !open.is_queued {
-                Arc::make_mut(event).started_at = Some(open.started_at);
-            }
-            if event.kind.is_ending() {
-                self.state.runs.remove(run);
-            }
-        }
+        let latest = self
+            .state
+            .runs
+            .get(run)
+            .and_then(|run| Some((run.attempt, run.ended_at.or(run.started_at).or(run.queued_at)?)));
+        let ended =
+            self.state.jobs.get(&run.job).and_then(|job| job.past_run(event)).map(|past| (past.attempt, past.ended_at));
+        latest.into_iter().chain(ended).any(|seen| comes_after(seen, event))
     }
 
     fn follow_task(&mut self, event: &Arc<Event>) {
@@ -156,7 +157,12 @@ impl Turn<'_> {
 
     /// Where the event ends a workflow's run, no retry of its tasks will come. Gives the failed ones of a failed run.
     fn follow_workflow(&mut self, event: &Event) -> Vec<Arc<Event>> {
-        if !event.kind.is_ending() || event.awaits_retry() || self.state.failed_tasks.len() == 0 {
+        // A workflow that Runbell has timed out is still running.
+        if !event.kind.is_ending()
+            || event.awaits_retry()
+            || event.kind.is_raised()
+            || self.state.failed_tasks.len() == 0
+        {
             return Vec::new();
         }
         // Where either side has no run, they pair by the workflow's name.

@@ -10,6 +10,7 @@ mod hold;
 mod select;
 mod send;
 mod timers;
+mod watch;
 
 use std::sync::Arc;
 
@@ -17,6 +18,8 @@ use self::address::Letters;
 use self::ask::Consent;
 use self::select::Selected;
 use self::send::Departure;
+pub use self::watch::SeenSchema;
+pub(crate) use self::watch::{next_expected, review_runs, review_watches, see_schema};
 use crate::policy::Rule;
 use crate::state::{JobKey, State, Trouble};
 use crate::{
@@ -46,6 +49,10 @@ struct Case {
     related: Vec<Arc<Event>>,
     /// A start of a run that has started before.
     later_start: bool,
+    /// Runbell has timed its run out.
+    after_timeout: bool,
+    /// It is a run's summary of dirty rows, with whether it leaves some reasons out.
+    dirt_summary: Option<bool>,
     /// Why a failure whose retry was promised is heard again, as final, and the rules that told of it the first time.
     broken_promise: Option<(Reason, Vec<Arc<str>>)>,
 }
@@ -64,12 +71,16 @@ impl<'a> Turn<'a> {
     pub fn receive(&mut self, id: EventId, event: Arc<Event>) {
         let case = self.follow(id, event);
         self.hear_all(&case);
+        self.close_dirt(&case.event);
+    }
+
+    fn rules_for(&self, event: &Event) -> impl Iterator<Item = &'a Rule> + use<'a> {
+        self.policy.rules.covering(&event.job, event.group.as_deref(), event.workflow.as_deref(), &self.policy.jobs)
     }
 
     fn hear_all(&mut self, case: &Case) {
         self.first_comparable = self.effects.notifications.len();
-        let (policy, event) = (self.policy, &case.event);
-        for rule in policy.rules.covering(&event.job, event.group.as_deref(), event.workflow.as_deref(), &policy.jobs) {
+        for rule in self.rules_for(&case.event).filter(|rule| rule.dirty_summary || case.dirt_summary.is_none()) {
             if case.ended.is_some() {
                 self.state.untold.remove(&(rule.name.clone(), case.job.clone()));
             }

@@ -39,6 +39,13 @@ pub(super) fn select<'a>(rule: &Rule, case: &'a Case) -> Result<Selected<'a>, Re
     if event.awaits_retry() && !rule.each_attempt {
         return Err(Reason::WillRetry);
     }
+    let brings_text = event.message.is_some() || !event.errors.is_empty();
+    if case.after_timeout && event.kind.is_failure() && !brings_text && Kind::TimedOut.is_in(&rule.on) {
+        return Err(Reason::ToldAsTimeout);
+    }
+    if rule.dirty_summary && event.kind == Kind::DirtyData && !event.dirty.is_empty() && case.dirt_summary.is_none() {
+        return Err(Reason::DirtSummary);
+    }
     if rule.skip_manual && event.manual && (event.kind.is_ending() || event.kind == Kind::Paused) {
         return Err(Reason::Manual);
     }

@@ -16,7 +16,15 @@ impl Turn<'_> {
         while let Some(due) = self.state.next_due().filter(|due| *due <= self.now) {
             self.first_comparable = self.effects.notifications.len();
             self.state.silences.drop_due(due);
-            self.state.runs.drop_due(due);
+            while let Some((key, run)) = self.state.runs.pop_due(due) {
+                self.run_due(key, run);
+            }
+            while let Some((key, watch)) = self.state.watches.pop_due(due) {
+                self.watch_due(key, watch);
+            }
+            while let Some((run, dirt)) = self.state.run_dirt.pop_due(due) {
+                self.tell_dirt(run, dirt, None);
+            }
             self.state.failed_tasks.drop_due(due);
             self.state.tallies.drop_due(due);
             while let Some((_, promise)) = self.state.promises.pop_due(due) {

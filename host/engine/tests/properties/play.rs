@@ -59,7 +59,7 @@ pub fn play(story: &Story, should_restart: impl FnMut() -> bool) -> Vec<Notifica
             }
             Input::Acknowledge(job) => drop(engine.acknowledge(job, None, "ana", *now)),
             Input::Switch(switch, on) => {
-                engine.set_switch(switch.clone(), Some(Switched { on: *on, by: "ana".into(), at: *now }));
+                engine.set_switch(switch.clone(), Some(Switched { on: *on, by: "ana".into(), at: *now }), *now);
             }
         }
         host.commit();

@@ -87,6 +87,7 @@ fn rule(number: usize, random: &mut Rng) -> Rule {
         on: Rule::DEFAULT_ON.into(),
         each_attempt: random.u8(..4) == 0,
         skip_manual: false,
+        dirty_summary: false,
         streak: pick([1, 1, 1, 2], random),
         conditions: Vec::new(),
         throttles: (random.u8(..4) > 0).then(|| (0..random.usize(..3)).map(|_| throttle(random)).collect()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use runbell_engine::event::read_events;
-use runbell_engine::{Event, JobBook, Moment};
+use runbell_engine::{Event, JobBook, Kind, Moment};
 use serde_json::{Value, json};
 
 use crate::access::Scope;
@@ -33,7 +33,9 @@ pub(super) fn compare(config: Config, connection: &Connection, span: Duration, a
     let (client, now) = (connection.open(Scope::Read)?, clock::now());
     let Past { events, mut heard, steered } = block_on(fetch(&client, now - span, &config.policy.jobs))?;
 
-    let (mut simulation, replayed) = (Simulation::new(config.policy, config.rule_plugins), events.len());
+    // Nothing is known of the time before the first event, so no run is missed there.
+    let start = events.last().map_or(now, |(_, arrival)| *arrival);
+    let (mut simulation, replayed) = (Simulation::new(config.policy, config.rule_plugins, start), events.len());
     let mut tally = |simulation: &mut Simulation| {
         for target in simulation.take_effects().notifications.into_iter().flat_map(|notification| notification.targets)
         {
@@ -84,12 +86,16 @@ async fn fetch(client: &Client, since: Moment, jobs: &JobBook) -> Result<Past> {
     loop {
         let page = client.get(&format!("events?limit=1000&cursor={cursor}")).await?;
         for stored in items(&page["items"]) {
-            let (event, arrival) =
-                read(stored, jobs).ok_or_else(|| format!("cannot read the host's event {}", text(&stored["id"])))?;
+            let unreadable = || format!("cannot read the host's event {}", text(&stored["id"]));
+            let arrival =
+                Moment::parse(text(&stored["received_at"]), || jobs.server_zone()).map_err(|_| unreadable())?;
             if arrival < since {
                 return Ok(past);
             }
-            past.events.push((event, arrival));
+            // The replay raises its own alarms.
+            if !Kind::any(text(&stored["event"]["kind"])).is_ok_and(|kind| kind.is_raised()) {
+                past.events.push((read(stored, jobs, arrival).ok_or_else(unreadable)?, arrival));
+            }
             past.steered += usize::from(
                 items(&stored["decisions"])
                     .any(|made| ["silenced", "acknowledged", "switched_off"].contains(&text(&made["code"]))),
@@ -108,7 +114,6 @@ async fn fetch(client: &Client, since: Moment, jobs: &JobBook) -> Result<Past> {
     }
 }
 
-fn read(stored: &Value, jobs: &JobBook) -> Option<(Event, Moment)> {
-    let arrival = Moment::parse(text(&stored["received_at"]), || jobs.server_zone()).ok()?;
-    Some((read_events(&stored["event"].to_string(), 1).ok()?.pop()?.settle(jobs, arrival).ok()?, arrival))
+fn read(stored: &Value, jobs: &JobBook, arrival: Moment) -> Option<Event> {
+    read_events(&stored["event"].to_string(), 1).ok()?.pop()?.settle(jobs, arrival).ok()
 }

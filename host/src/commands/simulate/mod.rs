@@ -14,8 +14,8 @@ use super::logging::Logging;
 use super::{Failure, Result, input};
 use crate::config::Config;
 use crate::config::read::values::parse_duration;
-use crate::simulation::scenario::RUN_ON;
-use crate::simulation::{PlainText, Sent, Simulation, departure};
+
+use crate::simulation::{PlainText, Sent, Simulation, departure, run_on};
 use crate::{clock, text};
 
 #[derive(Args)]
@@ -26,7 +26,7 @@ pub(super) struct Simulate {
     /// Show messages from this time on; earlier events still set the scene [default: the first event]
     #[arg(long, value_name = "TIME")]
     from: Option<String>,
-    /// Stop the clock here [default: a week after the last event]
+    /// Stop the clock here [default: a week after the last event, or at it where a job has a schedule or deadline]
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
     /// Replay this much of the running host's history instead, such as 7d, and show who would have heard more or less
@@ -68,10 +68,11 @@ impl Simulate {
             return Err(Failure::Usage("--until is before --from".into()));
         }
         let events = read(path, &jobs, from.unwrap_or_else(clock::now))?;
-        let until = until.unwrap_or_else(|| events.last().map_or(Moment(0), |event| event.time) + RUN_ON);
+        let start = events.first().map(|event| event.time).into_iter().chain(from).min().unwrap_or_else(clock::now);
+        let until = until.unwrap_or_else(|| events.last().map_or(start, |event| event.time) + run_on(&config.policy));
 
         let mut plain = PlainText::new(&mut config.catalog)?;
-        let mut simulation = Simulation::new(config.policy, config.rule_plugins);
+        let mut simulation = Simulation::new(config.policy, config.rule_plugins, start);
         let (mut notifications, mut arrived) = (Vec::new(), 0);
         for event in events.into_iter().take_while(|event| event.time <= until) {
             let arrival = event.time;

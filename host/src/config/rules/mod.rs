@@ -4,9 +4,8 @@ mod plugin_uses;
 mod timing;
 
 use foldhash::HashMap;
-use jiff::tz::TimeZone;
-use runbell_engine::Pattern;
 use runbell_engine::policy::{Level, Route, Rule, Step};
+use runbell_engine::{JobBook, Kind, Pattern};
 
 use self::plugin_uses::PluginUses;
 use super::read::{Complaint, Node, Table, values};
@@ -19,7 +18,7 @@ const MOST_RULES_ON_A_JOB: usize = 50;
 pub(super) fn read(
     tables: Vec<Table<'_>>,
     routes: Routes<'_>,
-    zone: &TimeZone,
+    jobs: &JobBook,
     catalog: &mut Catalog,
     plugins: &mut RulePlugins,
 ) -> Vec<Rule> {
@@ -27,13 +26,13 @@ pub(super) fn read(
     if let Some(first) = tables.first() {
         uses.load_built_in_text(&mut first.empty_like());
     }
-    let mut reader = RuleReader { routes, zone, uses, places: HashMap::default(), rules_on_job: HashMap::default() };
+    let mut reader = RuleReader { routes, jobs, uses, places: HashMap::default(), rules_on_job: HashMap::default() };
     tables.into_iter().filter_map(|table| reader.rule(table)).collect()
 }
 
 struct RuleReader<'r, 'a> {
     routes: Routes<'r>,
-    zone: &'r TimeZone,
+    jobs: &'r JobBook,
     uses: PluginUses<'r>,
     /// Where each name was first used.
     places: HashMap<String, Node<'a>>,
@@ -60,10 +59,11 @@ impl<'a> RuleReader<'_, 'a> {
             each_attempt: table.read("each_attempt", Node::flag).unwrap_or(false),
             skip_manual: table.read("skip_manual", Node::flag).unwrap_or(false),
             streak: table.read("streak", |node| values::number(node, 1..=1_000_000)).unwrap_or(1),
+            dirty_summary: table.read("dirty_summary", Node::flag).unwrap_or(false),
             conditions: self.uses.conditions(&mut table),
             throttles: table.read("throttle", |node| node.list(timing::throttle)),
             repeat: table.read("repeat", values::positive_duration),
-            quiet: table.read("quiet", |node| timing::quiet(node, self.zone)).unwrap_or_default(),
+            quiet: table.read("quiet", |node| timing::quiet(node, self.jobs.server_zone())).unwrap_or_default(),
             digest: table.read("digest", values::positive_duration),
             from: table.read("from", recipients::sender).map(|mailbox| mailbox.to_string().into()),
             escalate: table.read("escalate", |node| self.steps(node, route.as_ref()?)).unwrap_or_default(),
@@ -71,18 +71,41 @@ impl<'a> RuleReader<'_, 'a> {
             template: self.uses.template(&mut table),
             route: route.clone().unwrap_or_default(),
         };
-        for key in ["escalate", "repeat", "streak"] {
-            if let Some(node) =
-                table.peek(key).filter(|node| !node.items().is_empty() && !rule.on.iter().any(|kind| kind.is_trouble()))
-            {
-                node.complain(Complaint::new(
-                    "does nothing in a rule that is not about failures",
-                    "add \"failed\" to `on`, or remove it",
-                ));
-            }
-        }
+        self.refuse_idle_keys(&table, &rule);
         table.finish();
         name.and(route).map(|_| rule)
+    }
+
+    /// What could never have an effect is a mistake, and one that would show only on a bad night.
+    fn refuse_idle_keys(&self, table: &Table<'_>, rule: &Rule) {
+        let refuse = |key, message, hint| {
+            table
+                .peek(key)
+                .filter(|node| !node.items().is_empty())
+                .iter()
+                .for_each(|node| node.complain(Complaint::new(message, hint)))
+        };
+        for key in ["escalate", "repeat", "streak"].into_iter().filter(|_| !rule.on.iter().any(Kind::is_trouble)) {
+            refuse(key, "does nothing in a rule that is not about failures", "add \"failed\" to `on`, or remove it");
+        }
+        if rule.dirty_summary && !rule.on.contains(&Kind::DirtyData) {
+            refuse(
+                "dirty_summary",
+                "does nothing in a rule that is not about dirty data",
+                "add \"dirty_data\" to `on`",
+            );
+        }
+        let named_jobs = if rule.groups.is_empty() && rule.workflows.is_empty() { &rule.jobs[..] } else { &[] };
+        if rule.on.contains(&Kind::Overdue)
+            && rule.on.iter().all(|kind| matches!(kind, Kind::Overdue | Kind::Recovered))
+            && !self.jobs.can_be_overdue(named_jobs)
+        {
+            refuse(
+                "on",
+                "asks only for `overdue`, but none of the rule's jobs has a threshold",
+                "give one in [jobs], such as running = { warn = \"30m\" }",
+            );
+        }
     }
 
     fn unique_name(&mut self, node: Node<'a>) -> Option<String> {

@@ -5,18 +5,14 @@ mod read;
 
 use std::collections::BTreeMap;
 
-use std::time::Duration;
-
 use jiff::tz::TimeZone;
 use runbell_engine::{Decision, Event, EventId, Moment, Silence, Switch, Switched};
 
 use self::compare::Expected;
 pub use self::read::read_file;
-use super::{PlainText, Sent, Simulation, departure};
+use super::{PlainText, Sent, Simulation, departure, run_on};
 use crate::config::Config;
 
-/// How long the clock runs on after the last step, unless the scenario has an `until`.
-pub const RUN_ON: Duration = Duration::from_secs(7 * 24 * 3600);
 const AUTHOR: &str = "the scenario";
 
 pub struct Scenario {
@@ -25,6 +21,7 @@ pub struct Scenario {
     pub place: String,
     config: Config,
     steps: Vec<(Moment, Step)>,
+    from: Option<Moment>,
     until: Option<Moment>,
     expected: Vec<Expected>,
 }
@@ -46,9 +43,12 @@ impl Scenario {
     pub fn run(mut self) -> Result<Vec<String>, String> {
         let zone = self.config.policy.jobs.server_zone().clone();
         let mut plain = PlainText::new(&mut self.config.catalog)?;
-        let mut simulation = Simulation::new(self.config.policy, self.config.rule_plugins).with_restarts();
         self.steps.sort_by_key(|(time, _)| *time);
-        let until = self.until.unwrap_or_else(|| self.steps.last().map_or(Moment(0), |(time, _)| *time) + RUN_ON);
+        let times = || self.steps.iter().map(|(time, _)| *time).chain(self.from);
+        let (from, last) =
+            times().min().zip(times().max()).ok_or("a scenario with no steps needs `from` and `until`")?;
+        let until = self.until.unwrap_or(last + run_on(&self.config.policy));
+        let mut simulation = Simulation::new(self.config.policy, self.config.rule_plugins, from).with_restarts();
 
         let mut arrivals = Vec::new();
         for (time, step) in self.steps {
@@ -68,7 +68,7 @@ impl Scenario {
                     simulation.operate(time, |engine, now| engine.acknowledge(&job, env.as_deref(), AUTHOR, now));
                 }
                 Step::Switch(switch, on) => simulation.operate(time, |engine, at| {
-                    engine.set_switch(switch, Some(Switched { on, by: AUTHOR.into(), at }))
+                    engine.set_switch(switch, Some(Switched { on, by: AUTHOR.into(), at }), at)
                 }),
             }
         }
@@ -83,6 +83,14 @@ impl Scenario {
         let mut decisions: BTreeMap<EventId, Vec<Decision>> = BTreeMap::new();
         effects.decisions.into_iter().for_each(|(id, decision)| decisions.entry(id).or_default().push(decision));
 
+        for (id, event) in &simulation.raised {
+            arrivals.push((
+                format!("{} {} {}", clock(event.time, &zone), event.job, event.kind),
+                Vec::new(),
+                Some(*id),
+            ));
+        }
+        arrivals.sort_by(|(one, ..), (other, ..)| one.split(' ').take(2).cmp(other.split(' ').take(2)));
         let mut story = vec!["what the rules decided:".to_owned()];
         for (what, why, id) in arrivals {
             let reasons = reasons(id.map(|id| decisions.remove(&id).unwrap_or_default()), &zone);

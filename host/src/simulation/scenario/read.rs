@@ -58,12 +58,13 @@ fn scenario(mut table: Table<'_>, config: Config) -> Option<Scenario> {
     let date =
         table.read("date", |node| node.parse(|text| text.parse().map_err(|_| "must be a date, like 2027-01-31")));
     let reader = Reader { date: date.unwrap_or(USUAL_DATE), jobs: &config.policy.jobs };
-    let steps = table.require("steps").and_then(|node| node.some(|step| reader.step(step.table()?)));
+    let steps = table.require("steps").and_then(|node| node.list(|step| reader.step(step.table()?)));
     let expected =
         table.require("expect").and_then(|node| node.list(|message| Some(reader.expected(message.table()?))));
+    let from = table.read("from", |node| reader.time(node));
     let (until, place) = (table.read("until", |node| reader.time(node)), table.place());
     table.finish();
-    Some(Scenario { name: name?, place, steps: steps?, until, expected: expected?, config })
+    Some(Scenario { name: name?, place, steps: steps?, from, until, expected: expected?, config })
 }
 
 struct Reader<'a> {

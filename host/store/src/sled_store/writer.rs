@@ -154,13 +154,20 @@ impl Writer for SledWriter {
         let mut batch = Batch::default();
         rulings.write(&self.store.disk, &mut batch)?;
         new.write(&mut batch)?;
+        let mut raised = NewEvents::default();
+        for event in commit.effects.raised.into_iter().map(Arc::new) {
+            let id = raised.push(event.clone(), &mut self.event_numbers, now);
+            self.index(id, &event, None);
+        }
+        raised.write(&mut batch)?;
         write_attempts(&self.store.disk, &mut batch, commit.attempted)?;
         self.journal.write(&self.store.disk, &mut batch, &commit.state)?;
         self.store.disk.apply(batch)?;
-        if let Some(id) = commit.decided.last() {
-            self.last_decided = *id;
+        self.last_decided = commit.decided.last().copied().unwrap_or(self.last_decided);
+        if !commit.decided.is_empty() || !raised.blocks.is_empty() {
             self.fresh.clear();
         }
+        self.seal_indexes_if_full(now)?;
         Ok(new.queued)
     }
 

@@ -1,0 +1,150 @@
+//! One run, pieced together from events that may come late, twice and in any order.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Due};
+use crate::{Event, Kind, Moment};
+
+/// Times are by the sender's clock, and of the present attempt.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub attempt: Option<u32>,
+    pub queued_at: Option<Moment>,
+    pub started_at: Option<Moment>,
+    pub ended_at: Option<Moment>,
+    /// An earlier start that no end has followed. Without it, a job that dies and starts again would never be late.
+    unended_since: Option<Moment>,
+    awaits_retry: bool,
+    /// This attempt follows a failed one.
+    pub is_retry: bool,
+    pub ad_hoc: bool,
+    pub(crate) raised: Vec<Alarm>,
+    /// Until the run has ended.
+    pub(crate) about: Option<Box<About>>,
+    pub forget_at: Moment,
+    pub next_alarm: Option<Moment>,
+}
+
+/// What an alarm says of its run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct About {
+    pub context: Context,
+    pub workflow_run: Option<String>,
+    pub max_attempts: Option<u32>,
+    pub url: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Alarm {
+    WaitingWarn,
+    WaitingTimeout,
+    RunningWarn,
+    RunningTimeout,
+    /// Still going when the next run should have begun.
+    NextRun,
+    FinishByTimeout,
+}
+
+impl Alarm {
+    pub fn is_timeout(self) -> bool {
+        matches!(self, Self::WaitingTimeout | Self::RunningTimeout | Self::FinishByTimeout)
+    }
+}
+
+impl Due for Run {
+    fn due(&self) -> Option<Moment> {
+        Some(self.next_alarm.map_or(self.forget_at, |alarm| alarm.min(self.forget_at)))
+    }
+}
+
+impl Run {
+    pub(crate) fn running_since(&self) -> Option<Moment> {
+        self.unended_since.or(self.started_at)
+    }
+
+    pub(crate) fn has_timed_out(&self) -> bool {
+        self.raised.iter().any(|alarm| alarm.is_timeout())
+    }
+
+    /// Takes in a `queued`, a `started` or an ending. False where it belongs to an earlier attempt or run.
+    pub(crate) fn take_in(&mut self, event: &Event) -> bool {
+        match self.place_of(event) {
+            Ordering::Less => return false,
+            Ordering::Equal => {}
+            Ordering::Greater => self.begin_again(event),
+        }
+        self.attempt = event.attempt.or(self.attempt);
+        self.ad_hoc |= !event.scheduled;
+        // An event with no time of its own is stamped at arrival, which can be after the end.
+        let before_end = |time: Moment| self.ended_at.map_or(time, |end| end.min(time));
+        match event.kind {
+            Kind::Queued => self.queued_at = self.queued_at.or(Some(before_end(event.time))),
+            Kind::Started => {
+                self.started_at = self.started_at.or(Some(before_end(event.started_at.unwrap_or(event.time))))
+            }
+            _ => {
+                (self.started_at, self.ended_at, self.awaits_retry) =
+                    (self.started_at.or(event.started_at), Some(event.time), event.awaits_retry())
+            }
+        }
+        true
+    }
+
+    /// Whether the event is of an earlier attempt or run than the present one, of that one, or of a later one.
+    fn place_of(&self, event: &Event) -> Ordering {
+        let by_attempt = event.attempt.zip(self.attempt).map(|(told, known)| told.cmp(&known));
+        // Without a `run`, attempt 1 after attempt 3 is the next run.
+        if let Some(order) = by_attempt.filter(|order| order.is_ne() && event.run.is_some()) {
+            return order;
+        }
+        let time = event.started_at.filter(|_| event.kind == Kind::Started).unwrap_or(event.time);
+        let is_same_attempt = by_attempt.is_some() && event.run.is_some();
+        match (&event.kind, self.ended_at) {
+            (Kind::Queued, _) if self.queued_at == Some(time) => Ordering::Equal,
+            (Kind::Started, _)
+                if self.started_at == Some(time)
+                    && self.ended_at.is_none_or(|end| end > time || event.run.is_some()) =>
+            {
+                Ordering::Equal
+            }
+            (Kind::Queued | Kind::Started, Some(end)) if time >= end => {
+                let is_own_late_start =
+                    event.run.is_some() && self.started_at.is_none() && (is_same_attempt || !self.awaits_retry);
+                if is_own_late_start { Ordering::Equal } else { Ordering::Greater }
+            }
+            (Kind::Queued, _) if self.started_at.is_some_and(|start| start < time) => Ordering::Less,
+            (Kind::Queued, _) => Ordering::Equal,
+            (Kind::Started, None) => self.started_at.map_or(Ordering::Equal, |start| time.cmp(&start)),
+            (Kind::Started, Some(_)) => {
+                if self.started_at.is_none() {
+                    Ordering::Equal
+                } else {
+                    Ordering::Less
+                }
+            }
+            _ if !is_same_attempt && self.started_at.or(self.queued_at).is_some_and(|begun| begun > time) => {
+                Ordering::Less
+            }
+            (_, Some(end)) if event.run.is_none() => time.cmp(&end),
+            (_, Some(end)) => time.cmp(&end).min(Ordering::Equal),
+            (_, None) => Ordering::Equal,
+        }
+    }
+
+    fn begin_again(&mut self, event: &Event) {
+        let is_retry = self.awaits_retry || event.run.is_some() && event.attempt > self.attempt;
+        let was_lost = self.ended_at.is_none() && self.raised.is_empty() && !is_retry;
+        // A warning is for the run, and a timeout for the attempt: whoever kills and retries needs it again.
+        self.raised.retain(|alarm| is_retry && !alarm.is_timeout());
+        *self = Self {
+            unended_since: self.running_since().filter(|_| was_lost),
+            is_retry,
+            ad_hoc: self.ad_hoc && is_retry,
+            raised: std::mem::take(&mut self.raised),
+            about: self.about.take(),
+            ..Self::default()
+        };
+    }
+}
