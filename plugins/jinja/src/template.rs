@@ -15,7 +15,7 @@ pub struct Wording {
     /// Replaces the title.
     #[schemars(with = "Option<String>")]
     title: Option<Text>,
-    /// Replaces all but the title and the links.
+    /// Replaces all but the title, the links and the count of messages held back.
     #[schemars(with = "Option<String>")]
     body: Option<Text>,
 }
@@ -83,6 +83,13 @@ mod tests {
         for (settings, expected) in cases {
             assert_eq!(render(settings.clone(), &failure()), Ok(expected), "{settings}");
         }
+    }
+
+    #[test]
+    fn a_body_keeps_the_count_of_messages_held_back() {
+        let wording = Wording::from_json(r#"{"body": "{{ job }}"}"#).unwrap();
+        let message = wording.render(&bare(), &testing::context(), &Brief { held_back: 2, ..testing::brief() });
+        assert_eq!(message.unwrap().body, "etl.orders\n2 messages were held back since the last one.");
     }
 
     #[test]

@@ -6,11 +6,12 @@ use runbell_sdk::template::Brief;
 use runbell_sdk::{Context, DirtyRows, Event, FieldChange, Language};
 use serde_json::Value;
 
-use super::{Kind, present};
+use super::{Kind, alarm, present, row_noun};
 
 pub fn body(event: &Event, kind: Kind, context: &Context, brief: &Brief) -> String {
     let language = brief.language();
-    let mut lines: Vec<String> = circumstances(event, kind, language).map(str::to_owned).collect();
+    let mut lines: Vec<String> = alarm::unmet(event, kind, language).into_iter().collect();
+    lines.extend(circumstances(event, kind, language).map(str::to_owned));
 
     let streak = context.history.streak;
     if kind.is_failure() && streak > 1 {
@@ -25,6 +26,7 @@ pub fn body(event: &Event, kind: Kind, context: &Context, brief: &Brief) -> Stri
     let mut dirty: Vec<_> = event.dirty.iter().collect();
     dirty.sort_by_key(|rows| Reverse(rows.count));
     lines.extend(dirty.into_iter().map(|rows| dirty_rows(rows, language)));
+    lines.extend(brief.more_dirt.then(|| language.pick("and others", "及其他原因").to_owned()));
     lines.extend(event.changes.iter().map(|change| field_change(change, language)));
     lines.join("\n")
 }
@@ -64,7 +66,7 @@ fn progress(data: &Value, kind: Kind, language: Language) -> impl Iterator<Item 
 
 fn dirty_rows(rows: &DirtyRows, language: Language) -> String {
     let DirtyRows { reason, count, .. } = rows;
-    let noun = if *count == 1 { "row" } else { "rows" };
+    let noun = row_noun(*count);
     match (present(&rows.object), language) {
         (Some(object), Language::English) => format!("{reason}: {count} {noun} in {object}"),
         (Some(object), Language::Chinese) => format!("{reason}：{count} 行（{object}）"),

@@ -97,6 +97,10 @@ impl<'a> Kind<'a> {
         matches!(self, Self::Failed | Self::StartFailed | Self::Lost | Self::TimedOut)
     }
 
+    pub fn is_late(self) -> bool {
+        matches!(self, Self::Overdue | Self::TimedOut)
+    }
+
     /// Whether the event's time is when the run stopped. One that is lost or timed out may be running still.
     pub fn is_end(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled | Self::Recovered)

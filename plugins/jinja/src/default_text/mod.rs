@@ -1,11 +1,13 @@
 //! What a message says when its rule gives no words of its own.
 
+mod alarm;
 mod body;
 mod excerpt;
 mod facts;
 mod kind;
 #[cfg(test)]
 mod tests;
+mod time;
 
 use runbell_sdk::template::Brief;
 use runbell_sdk::{Context, Event, Language, Link, Message};
@@ -60,6 +62,10 @@ fn links(event: &Event, brief: &Brief) -> Vec<Link> {
 fn is_web_address(url: &str) -> bool {
     url.split_once("://")
         .is_some_and(|(scheme, _)| ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web)))
+}
+
+fn row_noun(count: u64) -> &'static str {
+    if count == 1 { "row" } else { "rows" }
 }
 
 /// Senders that fill in a fixed body send blanks for what they lack.

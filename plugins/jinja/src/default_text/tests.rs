@@ -104,7 +104,31 @@ fn a_run_that_goes_on_has_no_end() {
         message.facts.into_iter().skip(1).map(|fact| fact.label).collect::<Vec<_>>()
     };
     assert_eq!(times("started"), ["Started"]);
-    assert_eq!(times("overdue"), ["Started", "Time", "Duration"]);
+    assert_eq!(times("overdue"), ["Started", "Time", "Running for"]);
+    assert_eq!(times("timed_out"), ["Started", "Time", "Running for"]);
+    assert_eq!(times("lost"), ["Started", "Time", "Duration"]);
+}
+
+#[test]
+fn a_run_that_waits_too_long_shows_when_it_was_queued() {
+    let data = r#"{"metric": "waiting", "since": "2023-11-14T15:52:05Z", "threshold_seconds": 600.0}"#;
+    let event = Event { time: failure().time, data: Some(data.into()), ..testing::event("etl", "timed_out") };
+    let message = in_language("en", &event);
+    assert_eq!([&message.body, &message.excerpt], ["Waiting to start for more than 10m.", ""]);
+    assert_eq!(facts(&message), ["Job: etl", "Queued: 2023-11-14 23:52:05 +08:00", "Time: 2023-11-15 00:02:05 +08:00"]);
+}
+
+#[test]
+fn a_dirty_summary_ends_with_others_only_if_there_are_more() {
+    let dirty =
+        [("a", 9), ("b", 5), ("c", 2)].map(|(reason, count)| DirtyRows { reason: reason.into(), count, object: None });
+    let event = Event { dirty: dirty.into(), ..testing::event("sync", "dirty_data") };
+    let body = |language: &str, more_dirt| {
+        message(&event, &testing::context(), &Brief { language: language.into(), more_dirt, ..testing::brief() }).body
+    };
+    assert_eq!(body("en", false), "a: 9 rows\nb: 5 rows\nc: 2 rows");
+    assert_eq!(body("en", true), "a: 9 rows\nb: 5 rows\nc: 2 rows\nand others");
+    assert_eq!(body("zh", true), "a：9 行\nb：5 行\nc：2 行\n及其他原因");
 }
 
 #[test]
