@@ -62,8 +62,7 @@ pub fn is_default_owner(name: &str) -> bool {
 /// Changes nothing in an event from another producer.
 pub fn refine(report: &mut Report, event: &RunEvent<'_>) {
     let (facets, job_type) = (&event.run_facets, &event.job_facets.job_type);
-    let reads = |value: Scalar, word| value.text().is_some_and(|text| text.eq_ignore_ascii_case(word));
-    let is_a = |level| reads(job_type.integration, "AIRFLOW") && reads(job_type.job_type, level);
+    let is_a = |level| job_type.integration.reads("AIRFLOW") && job_type.job_type.reads(level);
     let is_task = facets.airflow.is_some() || is_a("TASK");
     if !is_task && facets.airflow_dag_run.is_none() && !is_a("DAG") {
         return;
@@ -89,7 +88,7 @@ fn refine_dag(report: &mut Report, event: &RunEvent<'_>) {
     (report.workflow, report.workflow_run) = (None, None);
     let start = event.run_facets.airflow_dag_run.as_ref().and_then(|facet| facet.dag_run.start_date.parse());
     report.started_at = start.as_ref().map(Timestamp::to_string);
-    if event.transition == Transition::Fail {
+    if event.transition == Some(Transition::Fail) {
         let states = event.run_facets.airflow_state.tasks_state.iter();
         let failed = states.filter(|(_, state)| state.text().as_deref() == Some("failed"));
         report.errors =
@@ -108,10 +107,10 @@ fn refine_task(report: &mut Report, event: &RunEvent<'_>, facet: &Facet<'_>) {
         report.run = Some(run);
     }
 
-    let failed_by_itself = event.transition == Transition::Fail && report.manual.is_none();
+    let failed_by_itself = event.transition == Some(Transition::Fail) && report.manual.is_none();
     let stack_trace = event.run_facets.error_message.stack_trace;
     report.will_retry = Some(failed_by_itself && facet.expects_retry(stack_trace));
-    if event.transition == Transition::Complete && instance.state.text().as_deref() == Some("skipped") {
+    if event.transition == Some(Transition::Complete) && instance.state.text().as_deref() == Some("skipped") {
         report.kind = "skipped".into();
     }
 }

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::airflow;
+use crate::dataset::{Dataset, Datasets};
 use crate::lenient::{Lenient, Scalar};
 
 /// A run, job or dataset event, as sent.
@@ -21,6 +22,8 @@ pub struct Item<'a> {
     run: Option<Run<'a>>,
     job: Option<Job<'a>>,
     dataset: Option<IgnoredAny>,
+    inputs: Datasets<'a>,
+    outputs: Datasets<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -134,22 +137,31 @@ impl Transition {
     }
 }
 
-/// A checked event that starts or ends a run.
+/// A checked event about a run.
 pub struct RunEvent<'a> {
-    pub transition: Transition,
+    pub transition: Option<Transition>,
     pub time: Option<Cow<'a, str>>,
     pub run_id: Cow<'a, str>,
     pub namespace: Option<Cow<'a, str>>,
     pub job: Cow<'a, str>,
     pub run_facets: Lenient<RunFacets<'a>>,
     pub job_facets: Lenient<JobFacets<'a>>,
+    inputs: Datasets<'a>,
+    outputs: Datasets<'a>,
+}
+
+impl<'a> RunEvent<'a> {
+    /// Outputs come first, as they show a dataset as the run left it.
+    pub fn datasets(&self) -> impl Iterator<Item = &Dataset<'a>> {
+        self.outputs.iter().chain(self.inputs.iter()).map(|dataset| &**dataset)
+    }
 }
 
 impl<'a> Item<'a> {
-    /// Gives `None` for an event that is valid but neither starts nor ends a run.
+    /// Gives `None` for a valid event about a job or dataset.
     pub fn into_run_event(self) -> Result<Option<RunEvent<'a>>, String> {
         let transition = self.event_type.checked("eventType")?.map_or(Ok(None), |name| Transition::parse(&name))?;
-        let time = self.event_time.checked("eventTime")?;
+        let mut time = self.event_time.checked("eventTime")?;
         // A start or end with no run is a mistake, unless the sender says that it is about a job or dataset.
         let declared = |schema| self.schema_url.text().is_some_and(|url| url.ends_with(schema));
         let runless = self.run.is_none() && (transition.is_none() || declared("JobEvent") || declared("DatasetEvent"));
@@ -164,9 +176,8 @@ impl<'a> Item<'a> {
         }
         let run = self.run.unwrap_or_default();
         let run_id = run.run_id.required("run.runId")?;
-        let Some(transition) = transition else { return Ok(None) };
         // The host would refuse it too, but could not name the item: not every item gives a report.
-        if !time.as_deref().is_none_or(is_time) {
+        if time.take_if(|time| !is_time(time)).is_some() && transition.is_some() {
             return Err("`eventTime` must be a time such as 2025-03-04T02:00:00Z".into());
         }
         Ok(Some(RunEvent {
@@ -177,6 +188,8 @@ impl<'a> Item<'a> {
             job: name,
             run_facets: run.facets,
             job_facets: job.facets,
+            inputs: self.inputs,
+            outputs: self.outputs,
         }))
     }
 }

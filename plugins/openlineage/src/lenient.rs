@@ -22,8 +22,7 @@ impl<T> Deref for Lenient<T> {
 
 impl<'a, T: Deserialize<'a> + Default> Deserialize<'a> for Lenient<T> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = <&RawValue>::deserialize(deserializer)?;
-        Ok(Self(serde_json::from_str(json.get()).unwrap_or_default()))
+        Scalar::deserialize(deserializer).map(|json| Self(json.read()))
     }
 }
 
@@ -51,6 +50,16 @@ impl<'a> Scalar<'a> {
     /// Reads a number whether or not it is quoted.
     pub fn parse<T: FromStr>(self) -> Option<T> {
         self.text()?.trim().parse().ok()
+    }
+
+    /// Whether it is this word, in any letter case.
+    pub fn reads(self, word: &str) -> bool {
+        self.text().is_some_and(|text| text.eq_ignore_ascii_case(word))
+    }
+
+    /// A `T`, or its default when the JSON has another shape.
+    pub fn read<T: Deserialize<'a> + Default>(self) -> T {
+        self.0.and_then(|json| serde_json::from_str(json.get()).ok()).unwrap_or_default()
     }
 
     /// For a core field, where a wrong type is the sender's mistake to hear of.

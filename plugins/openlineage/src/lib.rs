@@ -2,10 +2,13 @@
 
 mod airflow;
 mod body;
+mod dataset;
 mod error_text;
 mod event;
 mod lenient;
+mod quality;
 mod report;
+mod schema;
 #[cfg(test)]
 mod tests;
 
@@ -19,13 +22,18 @@ struct OpenLineage {}
 impl Source for OpenLineage {
     fn receive(&self, request: &Incoming) -> Result<Harvest, Refusal> {
         let text = std::str::from_utf8(&request.body).map_err(|_| Refusal::Invalid("the body is not UTF-8".into()))?;
-        let mut reports = Vec::new();
+        let (mut reports, mut schemas) = (Vec::new(), schema::Schemas::default());
         body::for_each_item(text, |item: event::Item| {
-            reports.extend(item.into_run_event()?.map(report::report));
+            let Some(event) = item.into_run_event()? else { return Ok(()) };
+            let own = report::report(&event);
+            schemas.add(&event, &own);
+            // Dirty data comes first, so that the summary at the run's end includes it.
+            reports.extend(quality::Failures::of(&event).map(|failures| failures.report(&event.run_id, &own)));
+            reports.extend(event.transition.map(|_| own));
             Ok(())
         })
         .map_err(Refusal::Invalid)?;
-        Ok(reports.into_iter().collect())
+        Ok(Harvest { reports, schemas: schemas.list, extras: Vec::new() })
     }
 }
 

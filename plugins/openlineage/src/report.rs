@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use runbell_sdk::Pairs;
 use runbell_sdk::source::Report;
 
-use crate::event::RunEvent;
+use crate::event::{RunEvent, Transition};
 use crate::{airflow, error_text};
 
-pub fn report(event: RunEvent<'_>) -> Report {
-    let kind = event.transition.kind();
+/// One that neither starts nor ends the run is not sent, but names the run for what its datasets show.
+pub fn report(event: &RunEvent<'_>) -> Report {
+    let kind = event.transition.map_or("running", Transition::kind);
     let (parent, error) = (&event.run_facets.parent, &event.run_facets.error_message);
     let mut report = Report {
         id: Some(format!("{}/{kind}/{}", event.run_id, event.time.as_deref().unwrap_or_default())),
@@ -19,11 +20,11 @@ pub fn report(event: RunEvent<'_>) -> Report {
         workflow: parent.job.name.string(),
         workflow_run: parent.run.run_id.string(),
         message: error_text::compose(error.message.text().as_deref(), error.stack_trace.text().as_deref()),
-        owner: owner(&event),
-        labels: labels(&event),
+        owner: owner(event),
+        labels: labels(event),
         ..Report::new(&*event.job, kind)
     };
-    airflow::refine(&mut report, &event);
+    airflow::refine(&mut report, event);
     report
 }
 

@@ -1,4 +1,5 @@
 mod airflow;
+mod datasets;
 mod samples;
 mod standard;
 
@@ -10,8 +11,12 @@ use super::*;
 
 const TIME: &str = "2025-03-04T02:00:00Z";
 
+fn harvest(body: impl ToString) -> Result<Harvest, Refusal> {
+    OpenLineage {}.receive(&testing::incoming(body.to_string()))
+}
+
 fn receive(body: impl ToString) -> Result<Vec<Report>, Refusal> {
-    OpenLineage {}.receive(&testing::incoming(body.to_string())).map(|harvest| harvest.reports)
+    harvest(body).map(|harvest| harvest.reports)
 }
 
 fn only_report(body: impl ToString) -> Report {
@@ -26,4 +31,18 @@ fn event(event_type: &str, run_facets: Value) -> Value {
         "run": { "runId": "r1", "facets": run_facets },
         "job": { "namespace": "prod", "name": "sales.load" },
     })
+}
+
+fn reading(event_type: &str, inputs: Value) -> Value {
+    let mut event = event(event_type, json!({}));
+    event["inputs"] = inputs;
+    event
+}
+
+fn rows(report: &Report) -> Vec<String> {
+    report
+        .dirty
+        .iter()
+        .map(|rows| format!("{}: {} {}", rows.object.as_ref().unwrap(), rows.reason, rows.count))
+        .collect()
 }

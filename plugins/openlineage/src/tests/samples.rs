@@ -5,15 +5,36 @@ use std::path::Path;
 
 use super::*;
 
-fn reports_of(names: &[&str]) -> Option<Vec<Report>> {
+fn samples(names: &[&str]) -> Option<Vec<String>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/samples");
     if !folder.is_dir() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs the samples in {}", folder.display());
         println!("skipped: no samples in {}", folder.display());
         return None;
     }
-    let read = |name| receive(std::fs::read_to_string(folder.join(name)).unwrap()).unwrap();
-    Some(names.iter().flat_map(read).collect())
+    Some(names.iter().map(|name| std::fs::read_to_string(folder.join(name)).unwrap()).collect())
+}
+
+fn reports_of(names: &[&str]) -> Option<Vec<Report>> {
+    Some(samples(names)?.iter().flat_map(|body| receive(body).unwrap()).collect())
+}
+
+#[test]
+fn the_specifications_facets_give_a_schema_and_once_they_fail_dirty_data() {
+    let names = ["ol-facet-schema.json", "ol-facet-dq-assertions.json", "ol-facet-dq-metrics.json"];
+    let Some(texts) = samples(&names) else { return };
+    let parse = |text: &String| serde_json::from_str::<serde_json::Map<_, _>>(text).unwrap();
+    let mut facets: Value = texts.iter().flat_map(parse).collect();
+    let send = |facets: &Value| harvest(reading("RUNNING", json!([{ "name": "orders", "facets": facets }]))).unwrap();
+
+    let passing = send(&facets);
+    assert_eq!(passing.reports, []);
+    let fields = &passing.schemas[0].fields;
+    assert_eq!((fields.len(), &fields[16]), (17, &("custom_properties.value._1".into(), "int64".into())));
+
+    facets["dataQualityAssertions"]["assertions"][1]["success"] = false.into();
+    facets["dataQualityMetrics"]["columnMetrics"]["amount"]["nullCount"] = 3.into();
+    assert_eq!(rows(&send(&facets).reports[0]), ["orders: not_null on amount 3"]);
 }
 
 #[test]
