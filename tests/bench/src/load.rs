@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
@@ -37,11 +38,16 @@ struct Share {
     last_answer: Vec<u8>,
 }
 
-/// Builds the requests and opens the connections, and only then starts the clock.
+/// Sends failures.
 pub async fn send<C: Contender>(address: SocketAddr, load: &Load) -> Result<Sent> {
+    send_as(address, C::INTAKE_PATH, load, |number| C::encode(&Event::new(number, load))).await
+}
+
+/// Builds the requests and opens the connections, and only then starts the clock.
+pub async fn send_as(address: SocketAddr, path: &str, load: &Load, event: impl Fn(usize) -> Value) -> Result<Sent> {
     let request = |first| {
-        let events: Vec<_> = (first..first + load.per_request).map(|n| C::encode(&Event::new(n, load))).collect();
-        http::post(address, C::INTAKE_PATH, &serde_json::Value::from(events).to_string())
+        let events: Value = (first..first + load.per_request).map(&event).collect();
+        http::post(address, path, &events.to_string())
     };
     let requests = (0..load.events).step_by(load.per_request).map(request).collect();
     let mut connections = Vec::new();

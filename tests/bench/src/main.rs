@@ -9,6 +9,7 @@ mod report;
 mod server;
 mod sink;
 mod trial;
+mod watched;
 mod workload;
 
 use std::num::NonZeroUsize;
@@ -25,7 +26,7 @@ use crate::workload::Workload;
 /// Measures Runbell beside Prometheus Alertmanager, each on a fresh process and data folder on loopback.
 #[derive(Parser)]
 struct Arguments {
-    /// The workloads to run [default: all but restart]
+    /// The workloads to run [default: all but restart and watched]
     workloads: Vec<Workload>,
     /// How often to run each; the median is reported
     #[arg(long, default_value = "3")]
@@ -54,7 +55,7 @@ async fn main() -> Result<()> {
     let workloads = if arguments.workloads.is_empty() { Workload::COMPARED.to_vec() } else { arguments.workloads };
     let wanted = |side| arguments.only.is_none_or(|only| only == side);
     let compares = workloads.iter().any(|workload| Workload::COMPARED.contains(workload));
-    ensure!(compares || wanted(Side::Runbell), "only Runbell has a store to restart on");
+    ensure!(compares || wanted(Side::Runbell), "restart and watched are for Runbell alone");
     // Alertmanager is looked for first, so that its absence is known before a long build.
     let alertmanager =
         (compares && wanted(Side::Alertmanager)).then(|| Alertmanager::find(arguments.alertmanager)).transpose()?;

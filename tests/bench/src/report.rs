@@ -21,7 +21,7 @@ impl Row {
         let (theirs, ours) = (median(&self.alertmanager), median(&self.runbell));
         let ratio = theirs.zip(ours).map(|(theirs, ours)| match unit {
             Unit::PerSecond => ours / theirs,
-            Unit::Seconds | Unit::Bytes => theirs / ours,
+            Unit::Seconds | Unit::Bytes | Unit::Cores => theirs / ours,
         });
         [
             Some(name.to_owned()),

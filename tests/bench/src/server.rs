@@ -13,6 +13,8 @@ use crate::{http, machine};
 
 const LOG_FILE: &str = "server.log";
 const LOG_LINES_SHOWN: usize = 15;
+/// The unit of processor time in /proc.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 const START_PATIENCE: Duration = Duration::from_secs(180);
 
 /// Dropping it sends SIGKILL.
@@ -45,6 +47,15 @@ impl Server {
 
     pub fn peak_resident_bytes(&self) -> Result<f64> {
         self.memory("VmHWM")
+    }
+
+    /// Of all its threads, in user and kernel mode.
+    pub fn processor_time(&self) -> Result<Duration> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.0.id()))?;
+        // The program's name, in brackets, may have spaces. `utime` and `stime` are the 12th and 13th fields after it.
+        let (_, fields) = stat.rsplit_once(')').context("no program name in /proc")?;
+        let ticks: Result<u32, _> = fields.split_whitespace().skip(11).take(2).map(str::parse::<u32>).sum();
+        Ok(CLOCK_TICK * ticks?)
     }
 
     fn memory(&self, field: &str) -> Result<f64> {

@@ -27,6 +27,7 @@ pub fn reserve_port() -> Result<TcpSocket> {
 struct Tally {
     arrivals: Vec<Option<Instant>>,
     distinct: usize,
+    repeats: usize,
     fault: Option<String>,
 }
 
@@ -38,7 +39,7 @@ pub struct Sink {
 
 impl Sink {
     pub fn open(port: TcpSocket, events: usize) -> Result<Self> {
-        let tally = watch::Sender::new(Tally { arrivals: vec![None; events], distinct: 0, fault: None });
+        let tally = watch::Sender::new(Tally { arrivals: vec![None; events], distinct: 0, repeats: 0, fault: None });
         let (listener, shared) = (port.listen(ACCEPT_BACKLOG)?, tally.clone());
         let acceptor = async move {
             if let Err(fault) = accept(listener, &shared).await {
@@ -64,6 +65,14 @@ impl Sink {
         match self.checked_tally()?.distinct {
             0 => Ok(()),
             seen => bail!("the sink saw {seen} events that nobody should have been told of"),
+        }
+    }
+
+    pub async fn ensure_no_repeats(&self) -> Result<()> {
+        tokio::time::sleep(SILENCE).await;
+        match self.checked_tally()?.repeats {
+            0 => Ok(()),
+            repeats => bail!("the sink saw {repeats} notifications of events that it had been told of already"),
         }
     }
 
@@ -96,6 +105,8 @@ async fn serve(stream: TcpStream, tally: watch::Sender<Tally>) -> Result<()> {
             if tally.arrivals[number].is_none() {
                 tally.arrivals[number] = Some(Instant::now());
                 tally.distinct += 1;
+            } else {
+                tally.repeats += 1;
             }
             tally.distinct == tally.arrivals.len()
         });

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use crate::contender::Contender;
 use crate::server::{self, Server};
 use crate::sink::{self, Sink};
+use crate::watched::{self, Watched};
 use crate::workload::{WARM_UP_EVENTS, Workload};
 use crate::{load, machine};
 
@@ -41,12 +42,18 @@ async fn measure<C: Contender>(contender: &C, workload: Workload, folder: &Path)
     }
 
     let sink = Sink::open(sink_port, load.events)?;
+    if workload == Workload::Watched {
+        let Watched { idle_processor, resident_bytes, due, arrivals } =
+            watched::measure(&server, address, &sink, &load).await?;
+        return Ok(vec![idle_processor, resident_bytes, delay(99, &due, &arrivals), delay(100, &due, &arrivals)]);
+    }
+
     let sent = load::send::<C>(address, &load).await?;
     let rate_until = |end: Instant| load.events as f64 / (end - sent.started).as_secs_f64();
     if load.notified {
         let arrivals = sink.all_arrivals().await?;
         return Ok(vec![match workload {
-            Workload::Latency => p99(&sent.departures[WARM_UP_EVENTS..], &arrivals[WARM_UP_EVENTS..]).as_secs_f64(),
+            Workload::Latency => delay(99, &sent.departures[WARM_UP_EVENTS..], &arrivals[WARM_UP_EVENTS..]),
             _ => rate_until(arrivals.into_iter().max().context("no events")?),
         }]);
     }
@@ -66,8 +73,9 @@ async fn measure<C: Contender>(contender: &C, workload: Workload, folder: &Path)
     Ok(figures)
 }
 
-fn p99(departures: &[Instant], arrivals: &[Instant]) -> Duration {
+/// A percentile of the seconds from departure to arrival.
+fn delay(percentile: usize, departures: &[Instant], arrivals: &[Instant]) -> f64 {
     let mut latencies: Vec<_> = departures.iter().zip(arrivals).map(|(&left, &arrived)| arrived - left).collect();
     latencies.sort_unstable();
-    latencies[(latencies.len() * 99).div_ceil(100) - 1]
+    latencies[(latencies.len() * percentile).div_ceil(100) - 1].as_secs_f64()
 }

@@ -20,6 +20,8 @@ pub enum Workload {
     Backlog,
     /// Runbell alone: starting again on 1,000,000 stored events after a SIGKILL
     Restart,
+    /// Runbell alone: idling with 100,000 runs under way, whose warnings then come due within 20 seconds
+    Watched,
 }
 
 /// The events at the start of the latency workload that are sent but not measured.
@@ -36,6 +38,8 @@ pub struct Load {
     pub notified: bool,
     /// The time between requests; without it, each connection sends as fast as it is answered.
     pub interval: Option<Duration>,
+    /// With it, the rules are about runs that last longer than this.
+    pub running_warning: Option<Duration>,
 }
 
 pub struct Metric {
@@ -50,6 +54,7 @@ pub enum Unit {
     PerSecond,
     Seconds,
     Bytes,
+    Cores,
 }
 
 impl Unit {
@@ -58,6 +63,7 @@ impl Unit {
             Self::PerSecond => format!("{figure:.0}/s"),
             Self::Seconds => format!("{:.2} ms", figure * 1e3),
             Self::Bytes => format!("{:.0} MB", figure / 1e6),
+            Self::Cores => format!("{:.1}% of a core", figure * 100.0),
         }
     }
 }
@@ -75,6 +81,7 @@ impl Workload {
             rule_per_job: false,
             notified: true,
             interval: None,
+            running_warning: None,
         };
         let batched = Load { per_request: 100, connections: 8, notified: false, ..singly };
         match self {
@@ -84,6 +91,9 @@ impl Workload {
             Self::Intake => Load { events: 40_000, notified: false, ..singly },
             Self::Latency => Load { events: WARM_UP_EVENTS + 5000, interval: Some(Duration::from_millis(2)), ..singly },
             Self::Restart => Load { events: 1_000_000, ..batched },
+            Self::Watched => {
+                Load { events: 100_000, notified: true, running_warning: Some(Duration::from_hours(1)), ..batched }
+            }
         }
     }
 
@@ -99,6 +109,12 @@ impl Workload {
                 Metric { name: "Restart (to ready)", unit: Unit::Seconds, target: None },
                 Metric { name: "Restart (RSS)", unit: Unit::Bytes, target: None },
                 Metric { name: "Restart (disk)", unit: Unit::Bytes, target: None },
+            ],
+            Self::Watched => &[
+                Metric { name: "Watched (idle)", unit: Unit::Cores, target: None },
+                Metric { name: "Watched (RSS)", unit: Unit::Bytes, target: None },
+                Metric { name: "Watched (late, p99)", unit: Unit::Seconds, target: None },
+                Metric { name: "Watched (late, worst)", unit: Unit::Seconds, target: None },
             ],
         }
     }

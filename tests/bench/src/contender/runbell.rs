@@ -25,6 +25,20 @@ impl Runbell {
     pub fn find(given: Option<PathBuf>) -> Result<Self> {
         given.map_or_else(build, Ok).map(Self)
     }
+
+    /// The start of the event's run. An alarm has its run's labels, so the text that the sink looks for is in one.
+    pub fn encode_start(event: &Event, since_epoch: Duration) -> Value {
+        json!({
+            "id": event.id,
+            "job": event.job,
+            "kind": "started",
+            "env": "prod",
+            "run": event.id,
+            "started_at": since_epoch.as_millis() as u64,
+            "labels": { "team": event.team, "note": event.message },
+            "url": event.url,
+        })
+    }
 }
 
 fn build() -> Result<PathBuf> {
@@ -66,6 +80,11 @@ url = "http://{sink}/"
 secret = "{WEBHOOK_SECRET}"
 "#
         );
+        let mut on = "";
+        if let Some(warning) = load.running_warning {
+            config += &format!("\n[jobs.'{JOB_PREFIX}*']\nrunning = {{ warn = '{}s' }}\n", warning.as_secs());
+            on = "on = ['overdue']\n";
+        }
         let selections =
             if load.rule_per_job { (0..load.jobs).map(job_name).collect() } else { vec![format!("{JOB_PREFIX}*")] };
         for (index, jobs) in selections.iter().enumerate() {
@@ -76,7 +95,7 @@ name = "rule-{index}"
 jobs = ["{jobs}"]
 when = "labels.team == '{NOTIFIED_TEAM}'"
 channels = ["sink"]
-"#
+{on}"#
             );
         }
         Ok(fs::write(folder.join(CONFIG_FILE), config)?)
