@@ -78,6 +78,8 @@ impl<'a> Term<'a> {
             self.play(round)?;
             if let Some((rules, reply)) = new_rules {
                 self.adopt(*rules);
+                // A new schedule is owed from now on, also if the host dies before it has other work.
+                self.play(Round::default())?;
                 let _ = reply.send(());
             }
             if let Some(stopped) = stop {
