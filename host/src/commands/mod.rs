@@ -1,6 +1,7 @@
 //! The command line. Exit status is 0 for success, 1 for a failure and 2 for wrong usage.
 
 mod ack;
+mod alarm;
 mod check;
 mod client;
 mod demo;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::client::{Client, Connection, escaped};
 use super::report::{self, decision, items, line, text};
-use super::{Result, block_on, say};
+use super::{Result, alarm, block_on, say};
 use crate::access::Scope;
 use crate::text::count;
 
@@ -134,6 +134,9 @@ fn explain(stored: &Value, switches: &Value) {
         text(&event["time"]),
         text(&stored["id"])
     )));
+    if let Some(cause) = alarm::cause(event) {
+        say(format!("  Runbell raised this: {}.", line(&cause)));
+    }
     if stored["decided"] != true {
         say("  It is stored, and waiting to be decided.");
     } else if items(&stored["decisions"]).len() == 0 {
