@@ -13,6 +13,7 @@ use crate::commands::client::{Client, Connection};
 use crate::commands::report::{items, line, text};
 use crate::commands::{Result, block_on, say};
 use crate::config::Config;
+use crate::config::read::values::parse_duration;
 use crate::simulation::Simulation;
 use crate::text::count;
 
@@ -23,6 +24,8 @@ type Reader = (String, Option<String>);
 struct Past {
     /// Newest first, each with its arrival.
     events: Vec<(Event, Moment)>,
+    /// From when the host is known to have been watching. No run is missed before that.
+    start: Option<Moment>,
     /// Each reader's messages then, and in the replay.
     heard: BTreeMap<Reader, [usize; 2]>,
     /// Events that a silence, an acknowledgement or a switch had a say in. The replay has none of those.
@@ -31,10 +34,9 @@ struct Past {
 
 pub(super) fn compare(config: Config, connection: &Connection, span: Duration, as_json: bool) -> Result {
     let (client, now) = (connection.open(Scope::Read)?, clock::now());
-    let Past { events, mut heard, steered } = block_on(fetch(&client, now - span, &config.policy.jobs))?;
+    let Past { events, start, mut heard, steered } = block_on(fetch(&client, now - span, &config.policy.jobs))?;
 
-    // Nothing is known of the time before the first event, so no run is missed there.
-    let start = events.last().map_or(now, |(_, arrival)| *arrival);
+    let start = start.unwrap_or(now);
     let (mut simulation, replayed) = (Simulation::new(config.policy, config.rule_plugins, start), events.len());
     let mut tally = |simulation: &mut Simulation| {
         for target in simulation.take_effects().notifications.into_iter().flat_map(|notification| notification.targets)
@@ -93,9 +95,13 @@ async fn fetch(client: &Client, since: Moment, jobs: &JobBook) -> Result<Past> {
                 return Ok(past);
             }
             // The replay raises its own alarms.
-            if !Kind::any(text(&stored["event"]["kind"])).is_ok_and(|kind| kind.is_raised()) {
+            let mut watching = arrival;
+            if Kind::any(text(&stored["event"]["kind"])).is_ok_and(|kind| kind.is_raised()) {
+                watching = watched_since(&stored["event"]["data"], jobs).unwrap_or(arrival);
+            } else {
                 past.events.push((read(stored, jobs, arrival).ok_or_else(unreadable)?, arrival));
             }
+            past.start = past.start.into_iter().chain([watching]).min();
             past.steered += usize::from(
                 items(&stored["decisions"])
                     .any(|made| ["silenced", "acknowledged", "switched_off"].contains(&text(&made["code"]))),
@@ -112,6 +118,13 @@ async fn fetch(client: &Client, since: Moment, jobs: &JobBook) -> Result<Past> {
         let Some(next) = page["next"].as_str() else { return Ok(past) };
         cursor = next.to_owned();
     }
+}
+
+/// The latest start from which a replay would raise this alarm about a schedule or a deadline too.
+fn watched_since(alarm: &Value, jobs: &JobBook) -> Option<Moment> {
+    let expected = alarm["expected_at"].as_str().or(alarm["deadline"].as_str())?;
+    let period = text(&alarm["schedule"]).strip_prefix("every ").and_then(parse_duration);
+    Some(Moment::parse(expected, || jobs.server_zone()).ok()? - period.unwrap_or(Duration::from_millis(1)))
 }
 
 fn read(stored: &Value, jobs: &JobBook, arrival: Moment) -> Option<Event> {
