@@ -44,7 +44,7 @@ pub(super) async fn job(
 }
 
 fn unknown() -> Problem {
-    Problem::new(StatusCode::NOT_FOUND, "no job of that name has reported, or is expected to")
+    Problem::new(StatusCode::NOT_FOUND, "no job of that name has reported, and none is expected to")
 }
 
 async fn statuses(live: &Live, job: Option<String>, paging: Paging) -> Result<List<Value>, Problem> {
@@ -97,10 +97,18 @@ pub(super) async fn reset_dirt(
     let by = authorize(&live.front(), &headers, Scope::Operate)?.author(None);
     let (env, key) = (place?.0.env.filter(|env| !env.is_empty()), JobKey { job: job.clone(), ..JobKey::default() });
     let reset = live.pipeline.operate(move |engine, _| {
-        engine.jobs(&key).next().filter(|status| status.key.job == key.job)?;
-        Some(engine.reset_dirt(&key.job, env.as_deref()))
+        let envs: Vec<_> =
+            engine.jobs(&key).take_while(|status| status.key.job == key.job).map(|status| status.key.env).collect();
+        if envs.is_empty() {
+            return Err(unknown());
+        }
+        // A misspelt environment must not pass for a reset.
+        if env.is_some() && !envs.contains(&env) {
+            return Err(Problem::new(StatusCode::NOT_FOUND, "the job has not reported from that environment"));
+        }
+        Ok(engine.reset_dirt(&key.job, env.as_deref()))
     });
-    let rows = reset.await?.ok_or_else(unknown)?;
+    let rows = reset.await??;
     tracing::info!(job, by, rows, "a count of dirty rows was reset");
     Ok(Json(json!({"job": job, "rows": rows})))
 }

@@ -33,6 +33,8 @@ impl Jobs {
     pub fn run(self) -> Result {
         let route = self.job.as_ref().map_or("jobs".into(), |job| format!("jobs/{}", escaped(job)));
         let env = self.env.as_deref().unwrap_or_default();
+        // It may come from a variable that the reader has forgotten.
+        let place = if env.is_empty() { String::new() } else { format!(" in {}", line(env)) };
         if self.reset_dirty {
             let client = self.connection.open(Scope::Operate)?;
             let answer =
@@ -40,7 +42,11 @@ impl Jobs {
             say(if self.json {
                 answer.to_string()
             } else {
-                format!("the count of dirty rows was {}, and is now 0", answer["rows"])
+                format!(
+                    "{}{place}: the count of dirty rows was {}, and is now 0",
+                    line(text(&answer["job"])),
+                    answer["rows"]
+                )
             });
             return Ok(());
         }
@@ -48,7 +54,8 @@ impl Jobs {
         jobs.retain(|job| env.is_empty() || job["env"] == env);
         match self.job {
             _ if self.json => say(json!({"items": jobs})),
-            _ if jobs.is_empty() => say("No job has reported, and none is expected to."),
+            None if jobs.is_empty() => say(format!("No job has reported{place}, and none is expected to.")),
+            Some(job) if jobs.is_empty() => return Err(format!("{} has not reported{place}", line(&job)).into()),
             Some(_) => jobs.iter().for_each(in_full),
             None => table(&jobs),
         }
@@ -89,12 +96,9 @@ fn table(jobs: &[Value]) {
 
 fn in_full(job: &Value) {
     let env = job["env"].as_str().map(|env| format!(" in {}", line(env))).unwrap_or_default();
-    say(format!(
-        "{}{env}: {}, with {} in a row",
-        name(job),
-        state(job),
-        count(job["streak"].as_u64().unwrap_or(0) as usize, "failure")
-    ));
+    let streak = job["streak"].as_u64().filter(|streak| *streak > 0);
+    let streak = streak.map(|streak| format!(", with {} in a row", count(streak as usize, "failure")));
+    say(format!("{}{env}: {}{}", name(job), state(job), streak.unwrap_or_default()));
     let detail = |words: String| say(format!("  {}", line(&words)));
     for (key, what) in [("next_expected", "next expected at"), ("next_deadline", "next deadline at")] {
         job[key].as_str().into_iter().for_each(|time| detail(format!("{what} {time}")));
@@ -109,9 +113,9 @@ fn in_full(job: &Value) {
     let dirty = &job["dirty"];
     if items(&dirty["counts"]).len() > 0 || !dirty["limit"].is_null() {
         detail(format!(
-            "dirty rows: {}{}",
+            "dirty rows, not counting overwrites: {}{}",
             dirty["rows"],
-            dirty["limit"].as_u64().map(|limit| format!(" of the limit of {limit}")).unwrap_or_default()
+            dirty["limit"].as_u64().map(|limit| format!(" (the limit is {limit})")).unwrap_or_default()
         ));
     }
     for rows in items(&dirty["counts"]) {
