@@ -7,8 +7,6 @@ use runbell_engine::policy::{Directory, JobBook, JobSettings, To};
 use super::read::{Complaint, Node, Table, values};
 use super::{monitors, recipients, users};
 
-const MOST_DIRTY_ROWS: u32 = 100_000;
-
 pub(super) fn read(tables: Vec<(&str, Table<'_>)>, people: &Directory, server_zone: TimeZone) -> JobBook {
     let entry = |(name, mut table): (&str, Table<'_>)| {
         let pattern =
@@ -26,7 +24,7 @@ pub(super) fn read(tables: Vec<(&str, Table<'_>)>, people: &Directory, server_zo
             running: table.read("running", monitors::durations),
             waiting: table.read("waiting", monitors::durations),
             finish_by: table.read("finish_by", monitors::times_of_day),
-            dirty_limit: table.read("dirty_limit", |node| values::number(node, 0..=MOST_DIRTY_ROWS)),
+            dirty_limit: table.read("dirty_limit", monitors::dirty_limit),
         };
         // In TOML, [jobs.etl.orders] is the job "etl" with a table in it.
         for (key, node) in table.rest().into_iter().filter(|(_, node)| node.is_table()) {

@@ -102,7 +102,7 @@ impl<'a> RuleReader<'_, 'a> {
         {
             refuse(
                 "on",
-                "asks only for `overdue`, but none of the rule's jobs has a threshold",
+                "asks only for `overdue`, but none of the rule's jobs has a `warn` threshold or a schedule",
                 "give one in [jobs], such as running = { warn = \"30m\" }",
             );
         }
