@@ -5,7 +5,6 @@ use serde_json::json;
 
 use crate::harness::*;
 
-const LINEAGE: &str = "/api/v1/lineage";
 const AIRFLOW_SAMPLE: &str = "airflow-sales.jsonl";
 const TASK_LOG: &str = "http://airflow.example.test/dags/sales/runs/scheduled__2027-01-02T02%3A00%3A00%2B00%3A00\
                         /tasks/load_warehouse?try_number=3";

@@ -3,14 +3,18 @@
 //! Run some with `cargo test --workspace --test e2e FILTER`. [`harness`] says how to write one.
 
 mod acknowledge;
+mod alarms;
 mod channels;
 mod check;
 mod commands;
 mod content;
+mod datasets;
+mod dirty;
 mod durability;
 mod harness;
 mod history;
 mod intake;
+mod jobs;
 mod lineage;
 mod mail;
 mod outbox;

@@ -85,6 +85,35 @@ async fn each_mistake_is_refused_on_its_line_with_a_hint() {
 }
 
 #[tokio::test]
+async fn each_mistake_in_what_is_expected_of_a_job_is_refused() {
+    let job = |settings: &str| format!("[jobs.etl]\n{settings}\n");
+    for (mistake, message, hint) in [
+        (job("running = { warn = '2h', timeout = '30m' }"), "`timeout` is below `warn`", "swap them"),
+        (job("[jobs.etl.waiting]\nwarn = '61s'\ntimeout = '1m'"), "`timeout` is below `warn`", "swap them"),
+        (job("finish_by = { warn = '10:00', timeout = '09:00' }"), "`timeout` is below `warn`", "the same day"),
+        (job("running = '30m'"), "a warning or a timeout", "{ warn = "),
+        (job("finish_by = { warn = '25:00' }"), "not a time of day", "09:00"),
+        (job("schedule = '0 25 * * *'"), "not a cron schedule: \"0 25 * * *\"", "hour 0-23"),
+        (job("schedule = '0 0 2 * * *'"), "not a cron schedule", "five fields"),
+        (job("schedule = '0 2 30 2 *'"), "not a cron schedule", "five fields"),
+        (job("schedule = '1h'"), "not a cron schedule", "use `every`"),
+        (job("schedule = '@daily'\nevery = '1h'"), "cannot be used with `schedule`", "keep one"),
+        (logging("on = 'overdue'"), "only for `overdue`", "running = "),
+        (job("running = { warn = 0 }") + &logging("on = 'overdue'"), "only for `overdue`", "running = "),
+        (job("running = { timeout = '1h' }") + &logging("on = 'overdue'"), "has a `warn`", "running = "),
+        (job("running = { warn = '1h' }") + &logging("jobs = 'web'\non = 'overdue'"), "rule's jobs", "running = "),
+    ] {
+        assert_refused(&mistake, message, hint).await;
+    }
+    for fine in [
+        job("running = { warn = '1h', timeout = '1h' }") + &logging("jobs = 'e*'\non = 'overdue'"),
+        job("running = { warn = '1h', timeout = 0 }\nfinish_by = { warn = 0 }\nevery = 0\ndirty_limit = 0"),
+    ] {
+        assert_eq!(items(&problems(&fine).await), [] as [Value; 0]);
+    }
+}
+
+#[tokio::test]
 async fn each_limit_is_exact() {
     fn sender(chars: usize) -> String {
         format!("from = '{:财<name$} <fin@example.test>'", "", name = chars - " <fin@example.test>".len())
@@ -106,6 +135,7 @@ async fn each_limit_is_exact() {
         (|chars| logging(&sender(chars)), 200, "shorten"),
         (mail_channel, 200, "shorten"),
         (|chars| logging(&format!("title = '{}'", "题".repeat(chars))), 200, "`body`"),
+        (|rows| format!("[jobs.etl]\ndirty_limit = {rows}"), 100_000, "reset"),
         (recipients, 2000, "mailing list"),
         (
             |minutes| logging(&format!("throttle = {{ every = '{minutes}m', per = 'rule' }}")),

@@ -117,3 +117,30 @@ async fn history_shows_who_would_have_heard_more_or_less() {
     assert_has(host.run(&["simulate", "--history", "0s"]).await.success(), &["Replayed 0 events"]);
     assert_eq!([hook.posts().len(), smtp.mails().len()], [3, 3]);
 }
+
+#[tokio::test]
+async fn a_replay_raises_its_own_alarms_instead_of_repeating_those_in_the_history() {
+    let hook = Mock::start(Service::Webhook).await;
+    let config = |warn| one_rule(&hook, &format!("[jobs.etl]\ndirty_limit = 1\nrunning = {{ warn = '{warn}' }}"));
+    let host = Host::start(&config("1h")).await;
+    host.send(json!({"job": "etl", "kind": "started", "run": 1, "started_at": ago("2h")})).await;
+    host.only_event("etl", "overdue").await;
+    host.settle(json!({"job": "etl", "kind": "succeeded", "run": 1, "dirty": [{"reason": "null", "count": 1}]})).await;
+    host.only_event("etl", "dirty_limit").await;
+    for (warn, after) in [("1h", 3), ("3h", 1)] {
+        host.site.configure(&config(warn));
+        let heard = json_lines(&host.run(&["simulate", "--history", "1d", "--json"]).await.success());
+        assert_eq!(heard, json!([{"channel": "out", "recipient": null, "before": 3, "after": after}]), "{warn}");
+    }
+    assert_has(host.run(&["simulate", "--history", "1d"]).await.success(), &["Replayed 2 events"]);
+}
+
+#[tokio::test]
+async fn a_replay_misses_the_runs_that_were_missed_before_any_event_came() {
+    let (host, hook) = Host::with_rule("[jobs.etl]\nevery = '1s'\ngrace = 0").await;
+    hook.wait_for(1).await;
+    host.settle(json!({"job": "etl", "kind": "paused"})).await;
+    let missed = host.history("etl", "missed").await.len();
+    let heard = json_lines(&host.run(&["simulate", "--history", "1d", "--json"]).await.success());
+    assert_eq!(heard, json!([{"channel": "out", "recipient": null, "before": missed, "after": missed}]));
+}

@@ -8,6 +8,8 @@ use super::wait::PATIENCE;
 use super::{codes, eventually, items, only, text};
 
 pub const EVENTS: &str = "/api/v1/events";
+pub const JOBS: &str = "/api/v1/jobs";
+pub const LINEAGE: &str = "/api/v1/lineage";
 pub const RELOAD: &str = "/api/v1/reload";
 pub const SILENCES: &str = "/api/v1/silences";
 pub const SWITCHES: &str = "/api/v1/switches";
@@ -111,6 +113,31 @@ impl Api {
             if codes(&record).contains(&code) { Ok(record) } else { Err(record) }
         })
         .await
+    }
+
+    /// The records of a job's events of one kind, oldest first, after all that is due by now has been raised.
+    pub async fn history(&self, job: &str, kind: &str) -> Vec<Value> {
+        // Overdue timers fire before the second of these is answered.
+        for _ in 0..2 {
+            self.get(JOBS).await.ok();
+        }
+        let mut records = Vec::new();
+        for record in self.list(&format!("{EVENTS}?job={job}")).await.iter().rev() {
+            if record["event"]["kind"] == kind {
+                records.push(self.settled(text(&record["id"])).await);
+            }
+        }
+        records
+    }
+
+    /// The one event of this kind that the job must have in its [`history`](Self::history).
+    pub async fn only_event(&self, job: &str, kind: &str) -> Value {
+        only(&self.history(job, kind).await.into()).clone()
+    }
+
+    /// How a job with one environment and instance stands.
+    pub async fn job(&self, name: &str) -> Value {
+        only(&self.get(&format!("{JOBS}/{name}")).await.ok()["items"]).clone()
     }
 
     /// An event's record, once each of its deliveries has been tried.

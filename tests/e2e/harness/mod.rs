@@ -20,12 +20,12 @@ mod site;
 mod text;
 mod wait;
 
-pub use api::{Api, EVENTS, RELOAD, Reply, SILENCES, SWITCHES};
+pub use api::{Api, EVENTS, JOBS, LINEAGE, RELOAD, Reply, SILENCES, SWITCHES};
 pub use config::{channel, one_channel, one_rule, quick_retries, rule, token_for_each_scope};
 pub use guests::guest;
 pub use host::Host;
 pub use process::{Exit, Process};
-pub use record::{answers, codes, failure, items, json_lines, last_reason, only, outcomes, text, with};
+pub use record::{ago, answers, codes, failure, items, json_lines, last_reason, only, outcomes, text, time, with};
 pub use services::{DeadPort, Seen, Services, delivery_id, titles};
 pub use site::{Site, files_in_checkout};
 pub use text::{assert_has, assert_lacks, gzip, utf16};

@@ -1,5 +1,6 @@
 //! Writing events, and reading the JSON that the API gives back.
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 pub fn failure(job: &str, message: &str) -> Value {
@@ -10,6 +11,16 @@ pub fn failure(job: &str, message: &str) -> Value {
 pub fn text(value: &Value) -> &str {
     let Some(text) = value.as_str() else { panic!("{value} is not a string") };
     text
+}
+
+#[track_caller]
+pub fn time(value: &Value) -> Timestamp {
+    text(value).parse().unwrap()
+}
+
+/// A time for an event, such as "2h" before now.
+pub fn ago(span: &str) -> i64 {
+    (Timestamp::now() - span.parse::<SignedDuration>().unwrap()).as_millisecond()
 }
 
 #[track_caller]
