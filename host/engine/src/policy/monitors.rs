@@ -71,6 +71,11 @@ impl Schedule {
         Some(if next.since(start) * 4 <= after.since(next) { after } else { next })
     }
 
+    /// From when a run counts as the one expected at that time.
+    pub(crate) fn earliest_for(expected: Moment) -> Moment {
+        expected - EARLY
+    }
+
     pub fn describe(&self) -> String {
         match self {
             Self::Cron(cron) => cron.as_str().to_owned(),

@@ -33,9 +33,10 @@ pub struct JobState {
     pub(crate) heard: bool,
     /// When it was last paused or resumed, and whether paused.
     pub(crate) pause: (Moment, bool),
-    /// The latest of each, by the sender's clock.
+    /// By the sender's clock.
     succeeded_at: Option<Moment>,
-    failed_at: Option<Moment>,
+    /// A success from before this is older than the job's latest failure or alarm.
+    owed_since: Option<Moment>,
     pub(crate) trouble: Option<Trouble>,
     /// A hash of the failure that each rule has told lately, and until when a repeat of it is held back.
     pub(crate) last_words: Vec<(Arc<str>, u64, Moment)>,
@@ -114,9 +115,7 @@ impl JobState {
             self.add_run(event, now);
             self.streak = self.streak.saturating_add(u32::from(event.kind.is_failure() && !counted));
         }
-        if event.kind.is_failure() {
-            self.failed_at = credible(self.failed_at, now).max(Some(event.time));
-        }
+        self.owed_since = credible(self.owed_since, now).max(owed_since(event));
         if event.kind.is_trouble() {
             let trouble = self.trouble.get_or_insert_with(|| Trouble {
                 kind: event.kind.clone(),
@@ -144,10 +143,10 @@ impl JobState {
         self.runs.truncate(RUNS_KEPT + 1);
     }
 
-    /// A late success says nothing of a job that has failed since, nor late trouble of one that has succeeded since,
+    /// A late success says nothing of a job in trouble since, nor late trouble of one that has succeeded since,
     /// nor an alarm of a run that has ended since.
-    fn outdates(&self, event: &Event, now: Moment) -> bool {
-        let contrary = if event.kind == Kind::Succeeded { self.failed_at } else { self.succeeded_at };
+    pub(crate) fn outdates(&self, event: &Event, now: Moment) -> bool {
+        let contrary = if event.kind == Kind::Succeeded { self.owed_since } else { self.succeeded_at };
         let own_end = self
             .past_run(event)
             .filter(|past| event.kind.is_raised() && past.kind != Kind::TimedOut)
@@ -168,9 +167,11 @@ impl JobState {
         self.runs.iter().find(|past| past.run.as_deref() == event.run.as_deref())
     }
 
-    /// Whether the event, a `queued` or a `started`, has come after the end of its own run.
+    /// Whether the event, a `queued`, a `started` or an ending, has come after the end of its own run.
     pub(crate) fn has_seen_end_of(&self, event: &Event) -> bool {
-        self.past_run(event).is_some_and(|past| match event.attempt.zip(past.attempt) {
+        let past = self.past_run(event).filter(|past| past.kind != Kind::TimedOut);
+        past.is_some_and(|past| match event.attempt.zip(past.attempt) {
+            _ if event.kind.is_ending() => event.time == past.ended_at,
             _ if event.run.is_none() => event.time < past.ended_at,
             Some((told, ended)) if told != ended => told < ended,
             _ => event.time < past.ended_at || past.duration_ms.is_none(),
@@ -192,6 +193,17 @@ impl JobState {
     pub(crate) fn told_by(&self, rule: &str) -> Option<&Told> {
         self.trouble.as_ref()?.told_by.get(rule)
     }
+}
+
+/// From when a success makes up for the event. For an alarm that is from when the success was awaited, as it may
+/// have come in time and only been reported late.
+fn owed_since(event: &Event) -> Option<Moment> {
+    let is_run_timeout = event.kind == Kind::TimedOut && event.started_at.is_some();
+    if !event.kind.is_raised() || is_run_timeout {
+        return event.kind.is_failure().then_some(event.time);
+    }
+    let data: serde_json::Value = serde_json::from_str(event.data.as_deref()?).ok()?;
+    data["since"].as_str()?.parse::<jiff::Timestamp>().ok().map(Moment::from)
 }
 
 /// An ending dated in the future comes from a wrong clock.

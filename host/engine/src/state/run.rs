@@ -16,6 +16,8 @@ pub struct Run {
     pub ended_at: Option<Moment>,
     /// An earlier start that no end has followed. Without it, a job that dies and starts again would never be late.
     unended_since: Option<Moment>,
+    /// When the attempt or run before this one ended. What is older is not of this one.
+    pub(crate) previous_end: Option<Moment>,
     awaits_retry: bool,
     /// This attempt follows a failed one.
     pub is_retry: bool,
@@ -71,7 +73,10 @@ impl Run {
     /// Takes in a `queued`, a `started` or an ending. False where it belongs to an earlier attempt or run.
     pub(crate) fn take_in(&mut self, event: &Event) -> bool {
         match self.place_of(event) {
-            Ordering::Less => return false,
+            Ordering::Less => {
+                self.unended_since.take_if(|start| event.kind.is_ending() && *start < event.time);
+                return false;
+            }
             Ordering::Equal => {}
             Ordering::Greater => self.begin_again(event),
         }
@@ -102,6 +107,7 @@ impl Run {
         let time = event.started_at.filter(|_| event.kind == Kind::Started).unwrap_or(event.time);
         let is_same_attempt = by_attempt.is_some() && event.run.is_some();
         match (&event.kind, self.ended_at) {
+            _ if !is_same_attempt && Some(time) < self.previous_end => Ordering::Less,
             (Kind::Queued, _) if self.queued_at == Some(time) => Ordering::Equal,
             (Kind::Started, _)
                 if self.started_at == Some(time)
@@ -116,6 +122,8 @@ impl Run {
             }
             (Kind::Queued, _) if self.started_at.is_some_and(|start| start < time) => Ordering::Less,
             (Kind::Queued, _) => Ordering::Equal,
+            // The start is told again, perhaps with no time of its own.
+            (Kind::Started, None) if is_same_attempt => Ordering::Equal,
             (Kind::Started, None) => self.started_at.map_or(Ordering::Equal, |start| time.cmp(&start)),
             (Kind::Started, Some(_)) => {
                 if self.started_at.is_none() {
@@ -135,13 +143,16 @@ impl Run {
 
     fn begin_again(&mut self, event: &Event) {
         let is_retry = self.awaits_retry || event.run.is_some() && event.attempt > self.attempt;
-        let was_lost = self.ended_at.is_none() && self.raised.is_empty() && !is_retry;
+        let starts_again = event.run.is_some() && self.ended_at.is_none();
+        let was_told = if starts_again { self.has_timed_out() } else { !self.raised.is_empty() };
+        let was_lost = self.ended_at.is_none() && !was_told && !is_retry;
         // A warning is for the run, and a timeout for the attempt: whoever kills and retries needs it again.
-        self.raised.retain(|alarm| is_retry && !alarm.is_timeout());
+        self.raised.retain(|alarm| (is_retry || starts_again) && !alarm.is_timeout());
         *self = Self {
             unended_since: self.running_since().filter(|_| was_lost),
+            previous_end: self.ended_at.or(self.previous_end),
             is_retry,
-            ad_hoc: self.ad_hoc && is_retry,
+            ad_hoc: self.ad_hoc && (is_retry || starts_again),
             raised: std::mem::take(&mut self.raised),
             about: self.about.take(),
             ..Self::default()

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use runbell_engine::{
-    Answer, Brief, ConditionId, Engine, EventId, Fault, Message, Moment, Notification, Plugins, Record, Subject,
+    Answer, Brief, ConditionId, Engine, Event, EventId, Fault, Message, Moment, Notification, Plugins, Record, Subject,
     Switched, TemplateId,
 };
 
@@ -13,7 +13,7 @@ use crate::story::{Input, START, Story};
 const MOST_TIMERS: usize = 10_000;
 
 /// Writes all that a template is told into the message, so that a difference in any of it shows.
-struct Echo;
+pub struct Echo;
 
 impl Plugins for Echo {
     fn evaluate(&mut self, _: ConditionId, _: &Subject<'_>) -> Result<Answer, Fault> {
@@ -37,15 +37,23 @@ struct Host<'a, R> {
     engine: Engine,
     saved: Vec<Record>,
     sent: Vec<Notification>,
+    raised: Vec<Event>,
     now: Moment,
     timers: usize,
     should_restart: R,
 }
 
-/// Plays until no timer is left, and gives all that was sent. An event's id is its place in the story.
+/// Plays until no timer is left, and gives all that was sent.
 pub fn play(story: &Story, should_restart: impl FnMut() -> bool) -> Vec<Notification> {
+    play_until(story, Moment(i64::MAX), should_restart).0
+}
+
+/// Gives all that was sent, and all that was raised. An event's id is its place in the story.
+pub fn play_until(story: &Story, end: Moment, should_restart: impl FnMut() -> bool) -> (Vec<Notification>, Vec<Event>) {
     let engine = Engine::new(story.policy.clone(), [], START);
-    let mut host = Host { story, engine, saved: Vec::new(), sent: Vec::new(), now: START, timers: 0, should_restart };
+    let (saved, sent, raised) = Default::default();
+    let mut host = Host { story, engine, saved, sent, raised, now: START, timers: 0, should_restart };
+    host.commit();
     for (id, (now, input)) in (0..).zip(&story.inputs) {
         host.run_timers(*now);
         host.now = *now;
@@ -64,8 +72,8 @@ pub fn play(story: &Story, should_restart: impl FnMut() -> bool) -> Vec<Notifica
         }
         host.commit();
     }
-    host.run_timers(Moment(i64::MAX));
-    host.sent
+    host.run_timers(end);
+    (host.sent, host.raised)
 }
 
 impl<R: FnMut() -> bool> Host<'_, R> {
@@ -86,6 +94,12 @@ impl<R: FnMut() -> bool> Host<'_, R> {
         self.saved.extend(changes);
         if (self.should_restart)() {
             self.engine = Engine::new(self.story.policy.clone(), self.saved.iter().cloned(), self.now);
+        }
+        for event in effects.raised {
+            let id = EventId((self.story.inputs.len() + self.raised.len()) as u64);
+            self.raised.push(event.clone());
+            self.engine.decide(id, event.into(), self.now, &mut Echo);
+            self.commit();
         }
     }
 }

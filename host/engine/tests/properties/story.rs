@@ -43,7 +43,7 @@ impl Story {
     }
 }
 
-fn pick<T, const N: usize>(choices: [T; N], random: &mut Rng) -> T {
+pub fn pick<T, const N: usize>(choices: [T; N], random: &mut Rng) -> T {
     random.choice(choices).expect("there are choices")
 }
 

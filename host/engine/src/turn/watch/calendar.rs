@@ -121,7 +121,11 @@ impl Turn<'_> {
             watch.last_success =
                 watch.last_success.max((event.kind == Kind::Succeeded).then(|| event.time.min(self.now)));
         }
-        let alarmed = watch.alarmed.take_if(|_| event.kind == Kind::Succeeded).filter(|alarmed| alarmed != job);
+        let closes = |alarmed: &mut JobKey| {
+            event.kind == Kind::Succeeded
+                && !self.state.jobs.get(alarmed).is_some_and(|job| job.outdates(event, self.now))
+        };
+        let alarmed = watch.alarmed.take_if(closes).filter(|alarmed| alarmed != job);
         settle(self.state, self.policy, key, Some(watch.clone()), self.now);
 
         if job.instance.is_some() {
@@ -149,7 +153,12 @@ impl Turn<'_> {
         let before = self.effects.raised.len();
         while let Some(expected) = next_expected(&watch, &monitors).filter(|expected| *expected + monitors.grace <= now)
         {
-            let data = json!({"metric": "schedule", "expected_at": expected.to_string(), "schedule": monitors.schedule.map(Schedule::describe)});
+            let data = json!({
+                "metric": "schedule",
+                "since": Schedule::earliest_for(expected).to_string(),
+                "expected_at": expected.to_string(),
+                "schedule": monitors.schedule.map(Schedule::describe),
+            });
             self.effects.raised.push(watch.context.fill(alarm(Kind::Missed, &own, expected + monitors.grace, &data)));
             watch.runs_settled =
                 if self.effects.raised.len() - before < MOST_AT_ONCE { expected } else { now - monitors.grace };
@@ -159,8 +168,9 @@ impl Turn<'_> {
             .take_while(|deadline| deadline.at <= now)
             .take(MOST_AT_ONCE)
         {
-            if watch.last_success.is_none() || watch.last_success <= monitors.previous_deadline(deadline) {
-                self.miss_deadline(&own, &watch, deadline);
+            let since = monitors.previous_deadline(deadline);
+            if watch.last_success <= since {
+                self.miss_deadline(&own, &watch, deadline, since);
             }
         }
         watch.deadlines_settled = watch.deadlines_settled.max(now);
@@ -171,9 +181,10 @@ impl Turn<'_> {
     }
 
     /// The alarm is about the latest scheduled run that is under way, if there is one.
-    fn miss_deadline(&mut self, own: &JobKey, watch: &Watch, deadline: Deadline) {
+    fn miss_deadline(&mut self, own: &JobKey, watch: &Watch, deadline: Deadline, since: Option<Moment>) {
         let kind = if deadline.is_timeout { Kind::TimedOut } else { Kind::Overdue };
-        let data = json!({"metric": "finish_by", "deadline": deadline.at.to_string()});
+        let since = since.as_ref().map(Moment::to_string);
+        let data = json!({"metric": "finish_by", "since": since, "deadline": deadline.at.to_string()});
         let runs = self
             .state
             .runs

@@ -49,7 +49,7 @@ fn limits(key: &RunKey, run: &Run, monitors: &Monitors<'_>) -> Vec<Limit> {
         .filter_map(|(alarm, since, span, over)| Some(Limit { alarm, since: since?, at: since? + span?, over }));
     let schedule =
         monitors.schedule.filter(|_| !running.is_set() && !run.ad_hoc && monitors.has_calendar(key.job.env.as_deref()));
-    let next_run = schedule.zip(run.running_since()).and_then(|(schedule, since)| {
+    let next_run = schedule.zip(run.running_since().or(run.queued_at)).and_then(|(schedule, since)| {
         Some(Limit {
             alarm: Alarm::NextRun,
             since,
@@ -107,16 +107,19 @@ impl Turn<'_> {
         }
         let monitors = self.policy.jobs.monitors(&event.job);
         let is_watched = monitors.watches_runs(event.env.as_deref());
-        if known.is_none()
-            && !is_watched
-            && (event.kind.is_ending() || self.state.runs.len() >= MOST_FOLLOWED || self.has_ended(key, event))
-        {
+        let is_needless = !is_watched && (event.kind.is_ending() || self.state.runs.len() >= MOST_FOLLOWED);
+        if known.is_none() && (is_needless || self.has_ended(key, event)) {
             return InRun::default();
         }
 
         let mut run = known.cloned().unwrap_or_default();
+        // A sender's wrong clock must not hide the runs to come.
+        run.previous_end.take_if(|end| *end > self.now);
         let had_started = event.run.is_some() && run.started_at.is_some() && run.ended_at.is_none();
         if !run.take_in(event) {
+            if known != Some(&run) {
+                self.check_run(key.clone(), run, &monitors, |_| false);
+            }
             return InRun { had_started, had_timed_out: false };
         }
         complete(event, &run);
@@ -142,6 +145,11 @@ impl Turn<'_> {
         self.state.jobs.get(&key.job).is_some_and(|job| job.has_seen_end_of(event))
     }
 
+    /// The job is paused or switched off.
+    fn expects_no_run(&self, key: &RunKey) -> bool {
+        self.state.watches.get(&(key.job.job.clone(), key.job.env.clone())).is_some_and(|watch| watch.due.is_none())
+    }
+
     pub(in crate::turn) fn run_due(&mut self, key: RunKey, run: Run) {
         let (monitors, now) = (self.policy.jobs.monitors(&key.job.job), self.now);
         let is_forgotten = run.forget_at <= now;
@@ -152,16 +160,23 @@ impl Turn<'_> {
     }
 
     fn check_run(&mut self, key: RunKey, mut run: Run, monitors: &Monitors<'_>, is_passed: impl Fn(&Limit) -> bool) {
-        for Limit { alarm: which, since, at, .. } in limits(&key, &run, monitors).into_iter().filter(is_passed) {
+        for Limit { alarm: which, since, at, over } in limits(&key, &run, monitors).into_iter().filter(is_passed) {
+            run.raised.push(which);
+            if which == Alarm::NextRun && self.expects_no_run(&key) {
+                continue;
+            }
             let metric = match which {
                 Alarm::WaitingWarn | Alarm::WaitingTimeout => "waiting",
                 Alarm::NextRun => "schedule",
                 _ => "running",
             };
             let kind = if which.is_timeout() { Kind::TimedOut } else { Kind::Overdue };
-            let data = json!({"metric": metric, "since": since.to_string(), "threshold_seconds": at.since(since).as_secs_f64()});
+            let mut data = json!({"metric": metric, "since": since.to_string(), "threshold_seconds": at.since(since).as_secs_f64()});
+            // Nobody should kill a run for what is over.
+            if let Some(over) = over {
+                data["until"] = over.to_string().into();
+            }
             self.effects.raised.push(about_run(&key, &run, alarm(kind, &key.job, at, &data)));
-            run.raised.push(which);
         }
         run.next_alarm = next_alarm(&key, &run, monitors);
         run.about.take_if(|_| run.ended_at.is_some());

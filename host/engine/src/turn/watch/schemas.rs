@@ -67,3 +67,28 @@ fn type_change(from: &str, to: &str) -> Option<&'static str> {
     (from != to && !from.is_empty() && !to.is_empty())
         .then(|| if without_size(&from) == without_size(&to) { "resized" } else { "retyped" })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Moment;
+
+    fn see(state: &mut State, time: i64, fields: &[(&str, &str)]) -> Vec<String> {
+        let by = Event::new("load".into(), Kind::Succeeded, Moment(time));
+        let fields = fields.iter().map(|&(name, kind)| (name.into(), kind.into())).collect();
+        let raised = see_schema(state, SeenSchema { by, node: "db".into(), table: "orders".into(), fields });
+        raised.iter().flat_map(|event| &event.changes).map(|one| format!("{} {}", one.field, one.change)).collect()
+    }
+
+    #[test]
+    fn a_table_is_compared_with_the_last_one_seen() {
+        let state = &mut State::default();
+        let before = [("id", "int"), ("name", "varchar(40)"), ("tel", "text"), ("sum", "DECIMAL(9, 2)")];
+        let after = [("sum", "decimal(9,2)"), ("id", "bigint"), ("name", "varchar(80)"), ("phone", "text")];
+        assert!(see(state, 1, &before).is_empty(), "the first sight");
+        assert_eq!(see(state, 3, &after), ["tel dropped", "id retyped", "name resized", "phone added"]);
+        assert!(see(state, 2, &before).is_empty(), "a late event");
+        assert!(see(state, 4, &[]).is_empty(), "unknown fields");
+        assert!(see(state, 5, &after).is_empty(), "no change");
+    }
+}
