@@ -30,7 +30,7 @@ pub(crate) fn see_schema(state: &mut State, seen: SeenSchema) -> Option<Event> {
     }
     let changes = last.map(|last| differences(&key, &last.fields, &fields)).unwrap_or_default();
     state.schemas.put(key, Schema { fields, seen_at: by.time });
-    (!changes.is_empty()).then(|| Event { kind: Kind::SchemaChanged, changes, ..by })
+    (!changes.is_empty()).then_some(Event { kind: Kind::SchemaChanged, changes, ..by })
 }
 
 /// A schema cannot show a renaming, so that is one field dropped and one added.
