@@ -152,3 +152,15 @@ async fn a_new_or_changed_schedule_owes_nothing_for_the_past() {
     host.reload_with(&one_rule(&hook, "")).await;
     assert_eq!(host.job("etl").await["next_expected"], Value::Null);
 }
+
+#[tokio::test]
+async fn runs_that_time_out_together_are_each_named() {
+    let (host, hook) = Host::with_rule("on = 'timed_out'\n[jobs.etl]\nrunning = { timeout = '1h' }").await;
+    let runs = ["a", "b"].map(|run| json!({"job": "etl", "kind": "started", "run": run, "started_at": ago("2h")}));
+    host.post(EVENTS, json!(runs).to_string()).await.ok();
+    let records = host.history("etl", "timed_out").await;
+    assert_eq!(records.iter().flat_map(codes).collect::<Vec<_>>(), ["matched"; 2]);
+    let mut named: Vec<_> = hook.posts().iter().map(|post| post.json["data"]["event"]["run"].to_string()).collect();
+    named.sort();
+    assert_eq!(named, ["\"a\"", "\"b\""]);
+}

@@ -67,8 +67,8 @@ impl Engine {
     }
 
     /// Raises `schema_changed` if the table's fields differ from those last seen.
-    pub fn see_schema(&mut self, seen: SeenSchema) {
-        self.effects.raised.extend(see_schema(&mut self.state, seen));
+    pub fn see_schema(&mut self, seen: SeenSchema, now: Moment) {
+        self.effects.raised.extend(see_schema(&mut self.state, seen, now));
     }
 
     /// In the order of their keys, from `first` on.

@@ -116,7 +116,8 @@ async fn through_source(live: &Live, name: Option<&str>, request: Request) -> An
         return admit(live, events).await;
     }
     // Asked together, they share a sync.
-    let compare = live.pipeline.operate(|engine, _| schemas.into_iter().for_each(|schema| engine.see_schema(schema)));
+    let compare =
+        live.pipeline.operate(|engine, now| schemas.into_iter().for_each(|schema| engine.see_schema(schema, now)));
     let (receipt, compared) = tokio::join!(admit(live, events), compare);
     compared?;
     receipt

@@ -141,5 +141,7 @@ fn tallies(rule: &Rule, event: &Event) -> impl Iterator<Item = (Per, TallyKey, D
 fn words(event: &Event) -> u64 {
     let mut hasher = DefaultHasher::new();
     (&event.kind, &event.message, &event.errors, event.attempt, event.will_retry).hash(&mut hasher);
+    // An alarm has no error text: what it says is which run passed which threshold.
+    event.kind.is_raised().then_some((&event.run, &event.data)).hash(&mut hasher);
     hasher.finish()
 }

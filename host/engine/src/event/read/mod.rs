@@ -6,7 +6,7 @@ mod value;
 
 use std::fmt;
 
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use self::value::{Fields, Json};
@@ -35,10 +35,19 @@ pub fn read_events(body: &str, most: usize) -> Result<Vec<Draft>, ReadError> {
     }
     let mut batch = Batch { most, ..Batch::default() };
     let mut json = serde_json::Deserializer::from_str(body);
-    while json.end().is_err() {
-        if let Err(cause) = json.deserialize_any(Items { batch: &mut batch, in_array: false }) {
-            let item = batch.drafts.len();
-            return Err(batch.refusal.unwrap_or_else(|| ReadError::Malformed { item, cause: cause.to_string() }));
+    let mut read_value = |json: &mut serde_json::Deserializer<_>| {
+        json.deserialize_any(Items { batch: &mut batch, in_array: false }).map_err(|cause| {
+            batch
+                .refusal
+                .take()
+                .unwrap_or_else(|| ReadError::Malformed { item: batch.drafts.len(), cause: cause.to_string() })
+        })
+    };
+    read_value(&mut json)?;
+    // Asking after each line whether another follows would cost a count of all the lines before it.
+    if json.end().is_err() {
+        for _ in serde_json::Deserializer::from_str(body).into_iter::<IgnoredAny>().skip(1) {
+            read_value(&mut json)?;
         }
     }
     Ok(batch.drafts)

@@ -23,6 +23,9 @@ fn one_event_an_array_and_lines_read_alike() {
         assert_eq!(events(&body).unwrap(), both, "{body}");
     }
     assert_eq!(events("[]").unwrap(), []);
+    for broken in ["{\"job\":", "tru", "\"text}", "]", ","] {
+        assert!(events(&format!("{a}\n{b}\n{broken}")).unwrap_err().starts_with("item 2 is not valid"), "{broken}");
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use crate::event::FieldChange;
 use crate::state::{Schema, State, TableKey};
-use crate::{Event, Kind};
+use crate::{Event, Kind, Moment};
 
 /// An event may have no more.
 const MOST_CHANGES: usize = 2000;
@@ -20,7 +20,7 @@ pub struct SeenSchema {
     pub fields: Vec<(String, String)>,
 }
 
-pub(crate) fn see_schema(state: &mut State, seen: SeenSchema) -> Option<Event> {
+pub(crate) fn see_schema(state: &mut State, seen: SeenSchema, now: Moment) -> Option<Event> {
     let SeenSchema { by, node, table, fields } = seen;
     let key = TableKey { env: by.env.clone(), node, table };
     let last = state.schemas.get(&key);
@@ -29,7 +29,7 @@ pub(crate) fn see_schema(state: &mut State, seen: SeenSchema) -> Option<Event> {
         return None;
     }
     let changes = last.map(|last| differences(&key, &last.fields, &fields)).unwrap_or_default();
-    state.schemas.put(key, Schema { fields, seen_at: by.time });
+    state.schemas.put(key, Schema { fields, seen_at: by.time.min(now) });
     (!changes.is_empty()).then_some(Event { kind: Kind::SchemaChanged, changes, ..by })
 }
 
