@@ -8,6 +8,9 @@ pub use wit::{Answer, Choice};
 
 /// Export it with [`export_condition!`](crate::export_condition).
 pub trait Condition: Settings {
+    /// Set it to false if the plugin never looks at `context.history.runs`: the host then saves copying them.
+    const READS_PAST_RUNS: bool = true;
+
     /// An error lets the notification through, marked.
     fn evaluate(&self, event: &Event, context: &Context) -> Result<Answer>;
 }
@@ -36,7 +39,7 @@ impl<T: Condition> wit::Guest for Exported<T> {
     type Configured = Self;
 
     fn describe() -> wit::Description {
-        settings::describe::<T>()
+        settings::describe::<T>(T::READS_PAST_RUNS)
     }
 }
 

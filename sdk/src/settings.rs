@@ -24,12 +24,13 @@ pub trait Settings: DeserializeOwned + JsonSchema + 'static {
 
 impl<T: DeserializeOwned + JsonSchema + 'static> Settings for T {}
 
-pub(crate) fn describe<T: Settings>() -> Description {
+pub(crate) fn describe<T: Settings>(reads_past_runs: bool) -> Description {
     let schema = schemars::schema_for!(T);
     let about = schema.get("description").and_then(|text| text.as_str()).unwrap_or_default();
     Description {
         summary: about.lines().next().unwrap_or_default().to_owned(),
         settings: schema.to_value().to_string(),
+        reads_past_runs,
     }
 }
 
@@ -81,7 +82,7 @@ mod tests {
 
     #[test]
     fn a_description_marks_secrets() {
-        let description = describe::<Room>();
+        let description = describe::<Room>(false);
         let schema: serde_json::Value = serde_json::from_str(&description.settings).unwrap();
         assert_eq!(description.summary, "Posts to a room.");
         assert_eq!(schema["properties"]["key"]["writeOnly"], true);

@@ -76,7 +76,7 @@ impl<T: Source> wit::Guest for Exported<T> {
     type Configured = Self;
 
     fn describe() -> wit::Description {
-        settings::describe::<T>()
+        settings::describe::<T>(false)
     }
 }
 

@@ -8,6 +8,9 @@ pub use wit::Brief;
 
 /// Export it with [`export_template!`](crate::export_template).
 pub trait Template: Settings {
+    /// Set it to false if the plugin never looks at `context.history.runs`: the host then saves copying them.
+    const READS_PAST_RUNS: bool = true;
+
     /// Returns plain text only: each channel's formatter escapes all of it. After an error the host sends the
     /// built-in text.
     fn render(&self, event: &Event, context: &Context, brief: &Brief) -> Result<Message>;
@@ -32,7 +35,7 @@ impl<T: Template> wit::Guest for Exported<T> {
     type Configured = Self;
 
     fn describe() -> wit::Description {
-        settings::describe::<T>()
+        settings::describe::<T>(T::READS_PAST_RUNS)
     }
 }
 

@@ -10,7 +10,8 @@ const REASON_BYTES: usize = 500;
 
 /// Every use of one kind of plugin, by number. Uses of the same plugin share its instance.
 pub struct Uses<W: World> {
-    runners: Vec<Runner<W>>,
+    /// Each with whether its plugin reads past runs.
+    runners: Vec<(Runner<W>, bool)>,
     uses: Vec<(usize, UseId)>,
 }
 
@@ -27,19 +28,23 @@ impl<W: World> Uses<W> {
         plugin: &Plugin,
         configure: impl FnOnce(&mut Runner<W>) -> Option<UseId>,
     ) -> Result<Option<usize>, LoadError> {
-        let place = self.runners.iter().position(|runner| runner.runs(plugin)).unwrap_or(self.runners.len());
+        let place = self.runners.iter().position(|(runner, _)| runner.runs(plugin)).unwrap_or(self.runners.len());
         if place == self.runners.len() {
-            self.runners.push(Runner::new(plugin)?);
+            let mut runner = Runner::new(plugin)?;
+            // A fault here shows again, and is reported, when the use is configured.
+            let reads_past_runs = runner.describe().is_ok_and(|description| description.reads_past_runs);
+            self.runners.push((runner, reads_past_runs));
         }
-        Ok(configure(&mut self.runners[place]).map(|id| {
+        Ok(configure(&mut self.runners[place].0).map(|id| {
             self.uses.push((place, id));
             self.uses.len() - 1
         }))
     }
 
-    fn get(&mut self, number: usize) -> (&mut Runner<W>, UseId) {
+    fn get(&mut self, number: usize, subject: &Subject<'_>) -> (&mut Runner<W>, UseId, wit::Context) {
         let (place, id) = self.uses[number];
-        (&mut self.runners[place], id)
+        let (runner, reads_past_runs) = &mut self.runners[place];
+        (runner, id, convert::context(subject, *reads_past_runs))
     }
 }
 
@@ -55,10 +60,8 @@ pub struct RulePlugins {
 
 impl Plugins for RulePlugins {
     fn evaluate(&mut self, condition: ConditionId, subject: &Subject<'_>) -> Result<Answer, Fault> {
-        let (runner, id) = self.conditions.get(condition.0);
-        let answer = runner
-            .evaluate(id, &convert::event(subject.event, subject.zone), &convert::context(subject))
-            .map_err(fault)?;
+        let (runner, id, context) = self.conditions.get(condition.0, subject);
+        let answer = runner.evaluate(id, &convert::event(subject.event, subject.zone), &context).map_err(fault)?;
         let choice = match answer.choice {
             wit::condition::Choice::Yes => Choice::Yes,
             wit::condition::Choice::No => Choice::No,
@@ -82,9 +85,8 @@ impl Plugins for RulePlugins {
             more_dirt: brief.more_dirt,
             extras: Vec::new(),
         };
-        let (runner, id) = self.templates.get(template.0);
-        let message =
-            runner.render(id, &convert::event(subject.event, subject.zone), &convert::context(subject), &brief);
+        let (runner, id, context) = self.templates.get(template.0, subject);
+        let message = runner.render(id, &convert::event(subject.event, subject.zone), &context, &brief);
         message.map(convert::rendered).map_err(fault)
     }
 }

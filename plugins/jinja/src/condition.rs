@@ -17,6 +17,8 @@ pub struct When {
 }
 
 impl Condition for When {
+    const READS_PAST_RUNS: bool = false;
+
     fn evaluate(&self, event: &Event, context: &Context) -> Result<Answer> {
         let holds = self.when.holds(&Scope::new(self.when.variables(), event, context)).map_err(blame("when"))?;
         Ok(Answer::when(holds, ["`", self.when.source(), if holds { "` is true" } else { "` is false" }].concat()))

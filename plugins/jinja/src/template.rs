@@ -21,6 +21,8 @@ pub struct Wording {
 }
 
 impl Template for Wording {
+    const READS_PAST_RUNS: bool = false;
+
     fn render(&self, event: &Event, context: &Context, brief: &Brief) -> Result<Message> {
         let variables: Vec<_> = self.title.iter().chain(&self.body).flat_map(Text::variables).copied().collect();
         let scope = Scope::new(&variables, event, context);

@@ -74,7 +74,7 @@ impl<T: Formatter> wit::Guest for Exported<T> {
     type Configured = Self;
 
     fn describe() -> wit::Description {
-        crate::settings::describe::<T>()
+        crate::settings::describe::<T>(false)
     }
 }
 

@@ -19,8 +19,9 @@ use crate::{Channel, Formatter, Letter, Payload, Reply, Request, Verdict};
 const ANSWER_BYTES: usize = 500;
 const RECEIPT_BYTES: usize = 1024;
 const DRY_RUN_BYTES: usize = 32 << 10;
-/// Dry runs and faults need no I/O, so without a bound one step could work through a whole backlog unrecorded.
-const LETTERS_PER_STEP: usize = 256;
+/// Small steps let the first requests be on their way while the next are formatted. They also keep a backlog of dry
+/// runs, which need no I/O, from being worked through unrecorded.
+const LETTERS_PER_STEP: usize = 16;
 
 pub(crate) struct Courier {
     /// The last that it was given, and its formatter. A reload can take the channel away while requests are under way.
