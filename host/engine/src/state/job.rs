@@ -60,8 +60,8 @@ pub(crate) struct Trouble {
     pub kind: Kind,
     /// A bare success must still reach the rules and the owner that heard of the trouble.
     pub context: Arc<Context>,
-    /// The rules that owe their readers a recovery.
-    pub told_by: BTreeMap<Arc<str>, Told>,
+    /// The rules that owe their readers a recovery. Boxed, because the map makes room for eleven at once.
+    pub told_by: BTreeMap<Arc<str>, Box<Told>>,
     pub acknowledged: bool,
 }
 
@@ -191,7 +191,7 @@ impl JobState {
     }
 
     pub(crate) fn told_by(&self, rule: &str) -> Option<&Told> {
-        self.trouble.as_ref()?.told_by.get(rule)
+        self.trouble.as_ref()?.told_by.get(rule).map(|told| &**told)
     }
 }
 

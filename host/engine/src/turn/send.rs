@@ -56,7 +56,7 @@ impl Turn<'_> {
         let escalates = self.state.jobs.change(&case.job, |job| {
             let trouble = job.trouble.as_mut()?;
             let is_first = !trouble.told_by.contains_key(&rule.name);
-            let told = trouble.told_by.entry(rule.name.clone()).or_insert(Told::new(case.id));
+            let told = trouble.told_by.entry(rule.name.clone()).or_insert(Told::new(case.id).into());
             told.failure_at = told.failure_at.max(case.event.kind.is_failure().then_some(now));
             if let Departure::Held(time) = departure {
                 told.held_until = told.held_until.max(Some(time));
