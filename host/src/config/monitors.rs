@@ -10,12 +10,8 @@ use super::read::{Complaint, Node, Table, values};
 const MOST_DIRTY_ROWS: u32 = 100_000;
 
 pub(super) fn schedule(table: &mut Table<'_>) -> Option<Option<Schedule>> {
-    match (table.get("schedule"), table.get("every")) {
-        (Some(_), Some(every)) => {
-            every.complain(Complaint::new("cannot be used with `schedule`", "keep one of the two"));
-            None
-        }
-        (Some(cron), None) => cron.parse(|text| {
+    let cron = table.read("schedule", |cron| {
+        cron.parse(|text| {
             let hint = "write five fields (minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-7), like \
                         \"0 2 * * *\", or a name like \"@daily\"; for an interval, use `every`";
             let read = (!matches!(text, "" | "0")).then(|| Schedule::cron(text)).transpose();
@@ -24,10 +20,13 @@ pub(super) fn schedule(table: &mut Table<'_>) -> Option<Option<Schedule>> {
                 let cause = cause.split_once(": ").map_or(&*cause, |(_, cause)| cause).trim_end_matches('.');
                 Complaint::new(format!("is not a cron schedule: {} ({cause})", cron.quoted()), hint)
             })
-        }),
-        (None, Some(every)) => span(&every).map(|period| period.map(Schedule::Every)),
-        (None, None) => None,
+        })
+    });
+    let every = table.read("every", span).map(|period| period.map(Schedule::Every));
+    if let Some(node) = table.peek("every").filter(|_| matches!((&cron, &every), (Some(Some(_)), Some(Some(_))))) {
+        node.complain(Complaint::new("cannot be used with `schedule`", "keep one of the two"));
     }
+    [cron, every].into_iter().flatten().reduce(Option::or)
 }
 
 pub(super) fn envs(node: &Node<'_>) -> Option<Vec<String>> {

@@ -144,10 +144,14 @@ impl Run {
     fn begin_again(&mut self, event: &Event) {
         let is_retry = self.awaits_retry || event.run.is_some() && event.attempt > self.attempt;
         let starts_again = event.run.is_some() && self.ended_at.is_none();
-        let was_told = if starts_again { self.has_timed_out() } else { !self.raised.is_empty() };
+        let was_told = if starts_again {
+            self.has_timed_out()
+        } else {
+            self.has_timed_out() || !self.raised.is_empty() && self.next_alarm.is_none()
+        };
         let was_lost = self.ended_at.is_none() && !was_told && !is_retry;
         // A warning is for the run, and a timeout for the attempt: whoever kills and retries needs it again.
-        self.raised.retain(|alarm| (is_retry || starts_again) && !alarm.is_timeout());
+        self.raised.retain(|alarm| (is_retry || starts_again || was_lost) && !alarm.is_timeout());
         *self = Self {
             unended_since: self.running_since().filter(|_| was_lost),
             previous_end: self.ended_at.or(self.previous_end),

@@ -78,6 +78,12 @@ impl<K: Clone + Ord, V: Clone + Due> Table<K, V> {
         Some(value)
     }
 
+    pub fn rename(&mut self, from: &K, to: &K) {
+        if let Some(value) = self.remove(from) {
+            self.put(to.clone(), value);
+        }
+    }
+
     pub fn next_due(&self) -> Option<Moment> {
         self.by_due.first().map(|(due, _)| *due)
     }

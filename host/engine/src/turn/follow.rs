@@ -30,7 +30,7 @@ impl Turn<'_> {
         if let Some(group) = self.policy.jobs.group(&event.job).filter(|_| event.group.is_none()) {
             Arc::make_mut(&mut event).group = Some(group.to_owned());
         }
-        let run = RunKey::of(&event);
+        let run = self.pair_run(&mut event);
         let was_promised = self.keep_promise(&run, &event);
         let in_run = self.follow_run(&run, &mut event, was_promised);
         let later_start =

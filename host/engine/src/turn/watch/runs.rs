@@ -95,6 +95,34 @@ pub(super) fn about_run(key: &RunKey, run: &Run, event: Event) -> Event {
 }
 
 impl Turn<'_> {
+    /// Where only one of a run's start and its later events has a `run`, they pair by job.
+    pub(in crate::turn) fn pair_run(&mut self, event: &mut Arc<Event>) -> RunKey {
+        let key = RunKey::of(event);
+        let begun = |run: &Run| run.started_at.or(run.queued_at);
+        let is_open = |run: &Run| run.ended_at.is_none() && begun(run).is_some_and(|begun| begun <= event.time);
+        let is_own = |run: &Run| key.run.is_some() || run.ended_at.is_none();
+        if !(event.kind.is_ending() || event.kind == Kind::DirtyData)
+            || event.kind.is_raised()
+            || self.state.runs.get(&key).is_some_and(is_own)
+        {
+            return key;
+        }
+        let unnamed = RunKey { job: key.job.clone(), run: None };
+        if key.run.is_none() {
+            let runs = self.state.runs.from(&unnamed).take_while(|(other, _)| other.job == key.job);
+            // Only the latest: one that a later run has overtaken is dead, and must stay unended.
+            let latest = runs.max_by_key(|(_, run)| begun(run)).filter(|(_, run)| is_open(run));
+            let Some((named, _)) = latest else { return key };
+            Arc::make_mut(event).run.clone_from(&named.run);
+            return named.clone();
+        }
+        if self.state.runs.get(&unnamed).is_some_and(is_open) {
+            self.state.runs.rename(&unnamed, &key);
+            self.state.run_dirt.rename(&unnamed, &key);
+        }
+        key
+    }
+
     /// Also fills in what the event lacks and an earlier one of its run told.
     pub(in crate::turn) fn follow_run(&mut self, key: &RunKey, event: &mut Arc<Event>, is_retry: bool) -> InRun {
         if event.kind.is_raised() {

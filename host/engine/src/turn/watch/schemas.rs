@@ -76,7 +76,8 @@ mod tests {
     fn see(state: &mut State, time: i64, fields: &[(&str, &str)]) -> Vec<String> {
         let by = Event::new("load".into(), Kind::Succeeded, Moment(time));
         let fields = fields.iter().map(|&(name, kind)| (name.into(), kind.into())).collect();
-        let raised = see_schema(state, SeenSchema { by, node: "db".into(), table: "orders".into(), fields });
+        let raised =
+            see_schema(state, SeenSchema { by, node: "db".into(), table: "orders".into(), fields }, Moment(i64::MAX));
         raised.iter().flat_map(|event| &event.changes).map(|one| format!("{} {}", one.field, one.change)).collect()
     }
 
