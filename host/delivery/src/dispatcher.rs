@@ -53,7 +53,7 @@ impl Dispatcher {
             tasks: JoinSet::new(),
             stopping,
         };
-        dispatcher.set_channels(channels);
+        dispatcher.configure(channels, hold);
         let mut after = DeliveryId(0);
         while let pending = store.waiting(None, after, READ_AT_ONCE)?
             && let Some(last) = pending.last()
@@ -70,7 +70,8 @@ impl Dispatcher {
     }
 
     /// Queues and paces carry over by name, and the requests under way finish as they were configured.
-    pub fn set_channels(&mut self, channels: &[Arc<Channel>]) {
+    pub fn configure(&mut self, channels: &[Arc<Channel>], hold: bool) {
+        self.hold = hold;
         self.channels = channels.iter().map(|channel| (channel.name.clone(), channel.clone())).collect();
         self.give_orders();
     }

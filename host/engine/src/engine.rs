@@ -37,7 +37,7 @@ impl Engine {
         engine
     }
 
-    pub fn policy(&self) -> &Policy {
+    pub fn policy(&self) -> &Arc<Policy> {
         &self.policy
     }
 

@@ -122,9 +122,7 @@ impl<'a> Term<'a> {
         *self.rules = rules;
         self.engine.set_policy(self.rules.policy.clone(), clock::now());
         if let Some(dispatcher) = &mut self.dispatcher {
-            dispatcher.set_hold(true);
-            dispatcher.set_channels(&self.rules.channels);
-            dispatcher.set_hold(!self.engine.is_on(&Switch::Delivery));
+            dispatcher.configure(&self.rules.channels, !self.engine.is_on(&Switch::Delivery));
         }
     }
 

@@ -15,7 +15,6 @@ pub use self::plain::PlainText;
 use crate::plugins::RulePlugins;
 
 pub struct Simulation {
-    policy: Arc<Policy>,
     plugins: RulePlugins,
     engine: Engine,
     now: Moment,
@@ -32,11 +31,9 @@ pub struct Simulation {
 impl Simulation {
     /// Schedules are watched from `now` on.
     pub fn new(policy: Arc<Policy>, plugins: RulePlugins, now: Moment) -> Self {
-        let engine = Engine::new(policy.clone(), [], now);
         Self {
-            policy,
             plugins,
-            engine,
+            engine: Engine::new(policy, [], now),
             now,
             last_id: 0,
             seen: HashMap::default(),
@@ -100,7 +97,7 @@ impl Simulation {
 
     fn restart(&mut self) {
         if let Some(saved) = &self.saved {
-            self.engine = Engine::new(self.policy.clone(), saved.iter().cloned(), self.now);
+            self.engine = Engine::new(self.engine.policy().clone(), saved.iter().cloned(), self.now);
         }
     }
 

@@ -154,14 +154,10 @@ impl<'a> Turn<'a> {
 
     fn check_switches(&self, rule: &str, event: &Event) -> Result<(), Reason> {
         let switches = [Switch::Notifications].into_iter().chain(event.env.clone().map(Switch::Environment));
-        for switch in switches.chain([Switch::Job(event.job.clone()), Switch::Rule(rule.to_owned())]) {
-            match self.state.switches.get(&switch) {
-                Some(switched) if !switched.on => return Err(Reason::SwitchedOff(switch, Some(switched.by.clone()))),
-                None if !self.policy.is_on(&switch) => return Err(Reason::SwitchedOff(switch, None)),
-                _ => {}
-            }
-        }
-        Ok(())
+        let mut switches = switches.chain([Switch::Job(event.job.clone()), Switch::Rule(rule.to_owned())]);
+        let Some(off) = switches.find(|switch| !self.state.is_on(switch, self.policy)) else { return Ok(()) };
+        let by = self.state.switches.get(&off).map(|switched| switched.by.clone());
+        Err(Reason::SwitchedOff(off, by))
     }
 
     fn subject<'s>(&self, rule: &'s Rule, case: &'s Case, event: &'s Event) -> Subject<'s>
