@@ -13,24 +13,48 @@ pub const TOKEN: &str = "bench-4c1f0e7a9b2d48e6a35c7f10d9e8b2a4";
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 pub fn post(address: SocketAddr, path: &str, json: &str) -> Vec<u8> {
+    post_with(address, path, "", json)
+}
+
+/// Each of `headers` ends its own line.
+pub fn post_with(address: SocketAddr, path: &str, headers: &str, json: &str) -> Vec<u8> {
     let length = json.len();
     format!(
-        "POST {path} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {TOKEN}\r\n\
+        "POST {path} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {TOKEN}\r\n{headers}\
          content-type: application/json\r\ncontent-length: {length}\r\n\r\n{json}"
     )
     .into_bytes()
 }
 
-/// The body of a 200. HTTP/1.0 rules out a chunked one.
+/// The body of a 200.
 pub async fn get(address: SocketAddr, path: &str) -> Result<String> {
-    let mut stream = TcpStream::connect(address).await?;
-    let request = format!("GET {path} HTTP/1.0\r\nhost: {address}\r\nauthorization: Bearer {TOKEN}\r\n\r\n");
+    call(address, "GET", path, "", "").await
+}
+
+pub async fn call(address: SocketAddr, method: &str, path: &str, headers: &str, body: &str) -> Result<String> {
+    let (head, body) = exchange(address, method, path, headers, body).await?;
+    ensure_ok(head.as_bytes(), body.as_bytes())?;
+    Ok(body)
+}
+
+/// The head and body of any answer. HTTP/1.0 rules out a chunked one.
+pub async fn exchange(
+    address: SocketAddr,
+    method: &str,
+    path: &str,
+    headers: &str,
+    body: &str,
+) -> Result<(String, String)> {
+    let (mut stream, length) = (TcpStream::connect(address).await?, body.len());
+    let request = format!(
+        "{method} {path} HTTP/1.0\r\nhost: {address}\r\nauthorization: Bearer {TOKEN}\r\n{headers}\
+         content-length: {length}\r\n\r\n{body}"
+    );
     stream.write_all(request.as_bytes()).await?;
     let mut answer = String::new();
-    stream.take(MAX_MESSAGE_BYTES as u64).read_to_string(&mut answer).await?;
+    stream.read_to_string(&mut answer).await?;
     let (head, body) = answer.split_once("\r\n\r\n").context("the answer has no end of headers")?;
-    ensure_ok(head.as_bytes(), body.as_bytes())?;
-    Ok(body.to_owned())
+    Ok((head.to_owned(), body.to_owned()))
 }
 
 pub fn ensure_ok(start: &[u8], body: &[u8]) -> Result<()> {
@@ -83,8 +107,12 @@ fn frame(bytes: &[u8]) -> Result<Option<(usize, usize)>> {
     else {
         return Ok(None);
     };
-    let length = headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
-    let length = length.with_context(|| format!("no Content-Length in {}", String::from_utf8_lossy(bytes)))?;
+    let header = |name| headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
+    let length = match header("content-length") {
+        Some(length) => str::from_utf8(length.value)?.parse()?,
+        None if header("transfer-encoding").is_none() => 0,
+        None => bail!("no Content-Length in {}", String::from_utf8_lossy(bytes)),
+    };
     let body_at = headers_at + headers_length;
-    Ok((bytes.len() >= body_at + str::from_utf8(length.value)?.parse::<usize>()?).then_some((headers_at, body_at)))
+    Ok((bytes.len() >= body_at + length).then_some((headers_at, body_at)))
 }

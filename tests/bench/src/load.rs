@@ -50,13 +50,22 @@ pub async fn send_as(address: SocketAddr, path: &str, load: &Load, event: impl F
         http::post(address, path, &events.to_string())
     };
     let requests = (0..load.events).step_by(load.per_request).map(request).collect();
+    send_all(address, requests, load.connections, load.interval).await
+}
+
+pub async fn send_all(
+    address: SocketAddr,
+    requests: Vec<Vec<u8>>,
+    at_once: usize,
+    interval: Option<Duration>,
+) -> Result<Sent> {
     let mut connections = Vec::new();
-    for _ in 0..load.connections {
+    for _ in 0..at_once {
         connections.push(Connection::new(TcpStream::connect(address).await?)?);
     }
 
     let started = Instant::now();
-    let queue = Arc::new(Queue { requests, next: AtomicUsize::new(0), started, interval: load.interval });
+    let queue = Arc::new(Queue { requests, next: AtomicUsize::new(0), started, interval });
     let mut senders: JoinSet<_> = connections.into_iter().map(|connection| drain(connection, queue.clone())).collect();
     let mut sent = Sent { started, departures: vec![started; queue.requests.len()], last_answer: Vec::new() };
     while let Some(share) = senders.join_next().await {

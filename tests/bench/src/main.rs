@@ -10,13 +10,14 @@ mod server;
 mod sink;
 mod trial;
 mod watched;
+mod wide;
 mod workload;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Parser, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::contender::{Alertmanager, Contender, Runbell};
@@ -25,7 +26,10 @@ use crate::workload::Workload;
 
 /// Measures Runbell beside Prometheus Alertmanager, each on a fresh process and data folder on loopback.
 #[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// The workloads to run [default: all but restart and watched]
     workloads: Vec<Workload>,
     /// How often to run each; the median is reported
@@ -45,6 +49,12 @@ struct Arguments {
     alertmanager: Option<PathBuf>,
 }
 
+#[derive(Subcommand)]
+enum Command {
+    /// Time each of Runbell's features at its usual size and at ten times that
+    Wide(wide::Arguments),
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Side {
     Alertmanager,
@@ -55,6 +65,9 @@ enum Side {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let arguments = Arguments::parse();
+    if let Some(Command::Wide(wide)) = arguments.command {
+        return until_stopped(wide.run()).await;
+    }
     let wanted = |side| arguments.only.is_none_or(|only| only == side);
     // PostgreSQL goes first, so that its absence does not end a long run.
     let usual = wanted(Side::Runbell).then_some(Workload::Postgres).into_iter().chain(Workload::COMPARED);
@@ -68,11 +81,14 @@ async fn main() -> Result<()> {
     let (rounds, events) = (arguments.rounds.get(), arguments.events.map(NonZeroUsize::get));
     let bench = Bench { alertmanager, runbell, rounds, events, folder: machine::data_folder()? };
     machine::allow_many_sockets()?;
+    until_stopped(bench.run(&workloads)).await
+}
 
-    // Leaving through here drops the running trial, which kills its server.
+/// Leaving through here drops the running trial, which kills its server.
+async fn until_stopped(work: impl Future<Output = Result<()>>) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {
-        outcome = bench.run(&workloads) => outcome,
+        outcome = work => outcome,
         _ = tokio::signal::ctrl_c() => bail!("interrupted"),
         _ = terminate.recv() => bail!("terminated"),
     }

@@ -42,15 +42,20 @@ impl Row {
 }
 
 pub fn table(rows: &[Row]) -> String {
-    let mut lines = vec![HEADINGS.map(str::to_owned)];
-    lines.extend(rows.iter().map(Row::cells));
-    let widths: [_; 6] = std::array::from_fn(|column| lines.iter().map(|line| line[column].len()).fold(0, usize::max));
+    markdown(HEADINGS, rows.iter().map(Row::cells))
+}
+
+pub fn markdown<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut lines = vec![headings.map(str::to_owned)];
+    lines.extend(rows);
+    let widths: [_; N] =
+        std::array::from_fn(|column| lines.iter().map(|line| line[column].chars().count()).fold(0, usize::max));
     lines.insert(1, widths.map(|width| "-".repeat(width)));
     let pad = |(cell, width): (&String, usize)| format!("| {cell:width$} ");
     lines.iter().map(|line| line.iter().zip(widths).map(pad).collect::<String>() + "|\n").collect()
 }
 
-fn median(figures: &[f64]) -> Option<f64> {
+pub fn median(figures: &[f64]) -> Option<f64> {
     let mut sorted = figures.to_vec();
     sorted.sort_by(f64::total_cmp);
     Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))

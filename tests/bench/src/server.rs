@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use crate::contender::Contender;
 use crate::{http, machine};
 
-const LOG_FILE: &str = "server.log";
+pub const LOG_FILE: &str = "server.log";
 const LOG_LINES_SHOWN: usize = 15;
 /// The unit of processor time in /proc.
 const CLOCK_TICK: Duration = Duration::from_millis(10);

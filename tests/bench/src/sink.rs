@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::event;
-use crate::http::Connection;
+use crate::http::{Connection, Message};
 
 /// Alertmanager opens a connection for every notification in flight.
 const ACCEPT_BACKLOG: u32 = 65_535;
@@ -22,6 +22,20 @@ pub fn reserve_port() -> Result<TcpSocket> {
     let socket = TcpSocket::new_v4()?;
     socket.bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0)))?;
     Ok(socket)
+}
+
+/// How the sink reads a request and answers it.
+#[derive(Clone, Copy)]
+pub struct Manner {
+    pub number_in: fn(&Message<'_>) -> Option<usize>,
+    pub status: &'static str,
+    pub body: &'static str,
+    pub delay: Option<Duration>,
+}
+
+impl Manner {
+    pub const PLAIN: Self =
+        Self { number_in: |request| event::number_in(request.body), status: "200 OK", body: "", delay: None };
 }
 
 struct Tally {
@@ -38,11 +52,11 @@ pub struct Sink {
 }
 
 impl Sink {
-    pub fn open(port: TcpSocket, events: usize) -> Result<Self> {
+    pub fn open(port: TcpSocket, events: usize, manner: Manner) -> Result<Self> {
         let tally = watch::Sender::new(Tally { arrivals: vec![None; events], distinct: 0, repeats: 0, fault: None });
         let (listener, shared) = (port.listen(ACCEPT_BACKLOG)?, tally.clone());
         let acceptor = async move {
-            if let Err(fault) = accept(listener, &shared).await {
+            if let Err(fault) = accept(listener, &shared, manner).await {
                 shared.send_modify(|tally| tally.fault = Some(format!("the sink failed: {fault:#}")));
             }
         };
@@ -85,20 +99,22 @@ impl Sink {
     }
 }
 
-async fn accept(listener: TcpListener, tally: &watch::Sender<Tally>) -> Result<()> {
+async fn accept(listener: TcpListener, tally: &watch::Sender<Tally>, manner: Manner) -> Result<()> {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
-            accepted = listener.accept() => drop(connections.spawn(serve(accepted?.0, tally.clone()))),
+            accepted = listener.accept() => drop(connections.spawn(serve(accepted?.0, tally.clone(), manner))),
             Some(ended) = connections.join_next() => ended??,
         }
     }
 }
 
-async fn serve(stream: TcpStream, tally: watch::Sender<Tally>) -> Result<()> {
+async fn serve(stream: TcpStream, tally: watch::Sender<Tally>, manner: Manner) -> Result<()> {
+    let Manner { number_in, status, body, delay } = manner;
+    let answer = format!("HTTP/1.1 {status}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
     let mut connection = Connection::new(stream)?;
     while let Some(request) = connection.receive().await? {
-        let number = event::number_in(request.body).filter(|&number| number < tally.borrow().arrivals.len());
+        let number = number_in(&request).filter(|&number| number < tally.borrow().arrivals.len());
         let number = number.with_context(|| format!("no known event in {}", String::from_utf8_lossy(request.body)))?;
         // The waiter is woken only for the last event.
         tally.send_if_modified(|tally| {
@@ -110,7 +126,10 @@ async fn serve(stream: TcpStream, tally: watch::Sender<Tally>) -> Result<()> {
             }
             tally.distinct == tally.arrivals.len()
         });
-        if connection.send(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").await.is_err() {
+        if let Some(delay) = delay {
+            tokio::time::sleep(delay).await;
+        }
+        if connection.send(answer.as_bytes()).await.is_err() {
             break;
         }
     }

@@ -8,7 +8,7 @@ use runbell_mocks::servers::Postgres;
 
 use crate::contender::Contender;
 use crate::server::{self, Server};
-use crate::sink::{self, Sink};
+use crate::sink::{self, Manner, Sink};
 use crate::watched::{self, Watched};
 use crate::workload::{Load, WARM_UP_EVENTS, Workload};
 use crate::{load, machine};
@@ -20,10 +20,15 @@ const BACKLOG_SETTLING: Duration = Duration::from_secs(10);
 /// Gives a figure for each of the workload's metrics.
 pub async fn run(contender: &impl Contender, workload: Workload, load: Load, parent_folder: &Path) -> Result<Vec<f64>> {
     let folder = tempfile::tempdir_in(parent_folder)?;
-    let outcome = tokio::time::timeout(TRIAL_PATIENCE, measure(contender, workload, load, folder.path())).await;
-    outcome
+    patiently(folder.path(), measure(contender, workload, load, folder.path())).await
+}
+
+/// Gives up in the end, and adds the log of the server in `folder` to any error.
+pub async fn patiently<T>(folder: &Path, trial: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(TRIAL_PATIENCE, trial)
+        .await
         .unwrap_or_else(|_| Err(anyhow!("not finished after {TRIAL_PATIENCE:?}")))
-        .map_err(|error| anyhow!("{error:#}\nThe server's log ends:\n{}", server::log_tail(folder.path())))
+        .map_err(|error| anyhow!("{error:#}\nThe server's log ends:\n{}", server::log_tail(folder)))
 }
 
 async fn measure<C: Contender>(contender: &C, workload: Workload, load: Load, folder: &Path) -> Result<Vec<f64>> {
@@ -42,7 +47,7 @@ async fn measure<C: Contender>(contender: &C, workload: Workload, load: Load, fo
         return Ok(vec![peak]);
     }
 
-    let sink = Sink::open(sink_port, load.events)?;
+    let sink = Sink::open(sink_port, load.events, Manner::PLAIN)?;
     if workload == Workload::Watched {
         let Watched { idle_processor, resident_bytes, due, arrivals } =
             watched::measure(&server, address, &sink, &load).await?;

@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 pub use self::alertmanager::Alertmanager;
-pub use self::runbell::Runbell;
+pub use self::runbell::{CONFIG_FILE, Runbell, WEBHOOK_SECRET};
 use crate::event::Event;
 use crate::workload::Load;
 

@@ -15,8 +15,8 @@ use crate::http::{self, TOKEN};
 use crate::machine;
 use crate::workload::Load;
 
-const CONFIG_FILE: &str = "runbell.toml";
-const WEBHOOK_SECRET: &str = "whsec_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
+pub const CONFIG_FILE: &str = "runbell.toml";
+pub const WEBHOOK_SECRET: &str = "whsec_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
 const DECISION_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Runbell(PathBuf);
