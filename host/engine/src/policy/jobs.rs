@@ -87,8 +87,7 @@ impl JobBook {
     }
 
     pub(crate) fn monitors(&self, job: &str) -> Monitors<'_> {
-        let mut ranks: Vec<_> = self.index.find(job).collect();
-        ranks.sort_unstable();
+        let ranks: Vec<_> = self.index.find(job).collect();
         let entries = || ranks.iter().rev().map(|&&rank| &self.entries[rank].1);
         Monitors {
             running: entries().find_map(|job| job.running).unwrap_or_default(),
@@ -114,8 +113,7 @@ impl JobBook {
     }
 
     pub(crate) fn setting<'a, T>(&'a self, job: &str, key: impl Fn(&'a JobSettings) -> Option<T>) -> Option<T> {
-        let set = self.index.find(job).filter_map(|&rank| Some((rank, key(&self.entries[rank].1)?)));
-        set.max_by_key(|(rank, _)| *rank).map(|(_, value)| value)
+        self.index.find(job).filter_map(|&rank| key(&self.entries[rank].1)).last()
     }
 }
 
