@@ -1,8 +1,8 @@
 //! Rules that were made through the API. They are kept in the store, and are in force beside those of the file.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt};
 use parking_lot::Mutex;
 use runbell_engine::policy::Rule;
 use runbell_engine::{Alert, Moment, Policy, Topic};
@@ -31,6 +31,10 @@ fn edition() -> Folder {
     Shelf::Rules.folder("edition")
 }
 
+fn notes(store: &dyn Reader) -> Result<Vec<Note>> {
+    store.notes(all_rules(), Page { before: None, limit: u32::MAX as usize })
+}
+
 fn item(name: &str) -> u64 {
     Shelf::Rules.folder(name).number
 }
@@ -46,8 +50,7 @@ impl StoredRule {
 
     /// By name.
     pub fn all(store: &dyn Reader) -> Result<Vec<Self>> {
-        let notes = store.notes(all_rules(), Page { before: None, limit: u32::MAX as usize })?;
-        let mut all = notes.iter().map(Note::read).collect::<Result<Vec<Self>>>()?;
+        let mut all = notes(store)?.iter().map(Note::read).collect::<Result<Vec<Self>>>()?;
         all.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(all)
     }
@@ -79,13 +82,14 @@ pub struct Compiled {
     file: Arc<Policy>,
     catalog: Arc<Mutex<Catalog>>,
     edition: Option<u64>,
-    /// By definition. None for one that the configuration no longer allows.
-    rules: BTreeMap<String, Option<Rule>>,
+    /// By the bytes of their notes, so that one change reads and compiles one rule. None for one that the
+    /// configuration no longer allows.
+    rules: HashMap<Option<Vec<u8>>, Option<Arc<Rule>>>,
 }
 
 impl Compiled {
     pub fn new(file: Arc<Policy>, catalog: Arc<Mutex<Catalog>>) -> Self {
-        Self { file, catalog, edition: None, rules: BTreeMap::new() }
+        Self { file, catalog, edition: None, rules: HashMap::default() }
     }
 
     /// If the store's have changed, gives the policy with them in it, and an alert for each that cannot be used.
@@ -98,26 +102,30 @@ impl Compiled {
         if edition == self.edition {
             return Ok(None);
         }
-        let (stored, mut known) = (StoredRule::all(store)?, std::mem::take(&mut self.rules));
-        let (mut rules, mut alerts) = (self.file.rules.all().to_vec(), Vec::new());
-        for stored in stored {
-            let compile = || {
-                let refuse = |problems: Vec<Problem>| {
-                    let why = crate::config::Problems(problems).to_string();
-                    tracing::error!(
-                        rule = stored.name,
-                        why,
-                        "a stored rule does not fit the configuration, and is not in force"
-                    );
-                    alerts.push(Alert::new(Topic::RuleUnusable, &stored.name, why));
-                };
-                stored.compile(&self.file, &self.catalog, plugins).map_err(refuse).ok()
+        let notes = notes(store)?;
+        let (mut current, mut alerts) = (HashMap::with_capacity(notes.len()), Vec::new());
+        for note in notes {
+            let rule = match self.rules.get(&note.value) {
+                Some(known) => known.clone(),
+                None => self.compile(&note.read()?, plugins).map_err(|alert| alerts.push(alert)).ok(),
             };
-            let rule = known.remove(&stored.definition).unwrap_or_else(compile);
-            rules.extend(rule.clone());
-            self.rules.insert(stored.definition, rule);
+            current.insert(note.value, rule);
         }
-        self.edition = edition;
-        Ok(Some((self.file.with_rules(rules).into(), alerts)))
+        (self.rules, self.edition) = (current, edition);
+        let mut stored: Vec<_> = self.rules.values().flatten().cloned().collect();
+        stored.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(Some((self.file.with_rules([self.file.rules.all(), &stored].concat()).into(), alerts)))
+    }
+
+    fn compile(&self, stored: &StoredRule, plugins: &mut RulePlugins) -> std::result::Result<Arc<Rule>, Alert> {
+        stored.compile(&self.file, &self.catalog, plugins).map(Arc::new).map_err(|problems| {
+            let why = crate::config::Problems(problems).to_string();
+            tracing::error!(
+                rule = stored.name,
+                why,
+                "a stored rule does not fit the configuration, and is not in force"
+            );
+            Alert::new(Topic::RuleUnusable, &stored.name, why)
+        })
     }
 }

@@ -79,7 +79,7 @@ impl Caller {
         let mut stored: BTreeMap<_, _> = stored.into_iter().map(|stored| (stored.name.clone(), stored)).collect();
         let rules: Vec<_> = match &job {
             Some(job) => policy.rules.covering(job, group.as_deref(), workflow.as_deref(), &policy.jobs).collect(),
-            None => policy.rules.all().iter().collect(),
+            None => policy.rules.all().iter().map(Arc::as_ref).collect(),
         };
         let in_file = &self.front.policy.rules;
         let mut own = |rule: &Rule| in_file.named(&rule.name).is_none().then(|| stored.remove(&*rule.name)).flatten();

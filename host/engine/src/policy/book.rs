@@ -8,7 +8,7 @@ use crate::pattern::PatternIndex;
 /// Every rule, indexed so that an event costs only as much as the rules that cover its job.
 #[derive(Debug, Default)]
 pub struct RuleBook {
-    rules: Vec<Rule>,
+    rules: Vec<Arc<Rule>>,
     by_name: HashMap<Arc<str>, usize>,
     by_job: PatternIndex<usize>,
     by_group: PatternIndex<usize>,
@@ -17,8 +17,10 @@ pub struct RuleBook {
 }
 
 impl RuleBook {
-    pub fn new(rules: Vec<Rule>) -> Self {
+    pub fn new(rules: Vec<impl Into<Arc<Rule>>>) -> Self {
+        let rules: Vec<Arc<Rule>> = rules.into_iter().map(Into::into).collect();
         let mut book = Self::default();
+        book.by_name.reserve(rules.len());
         for (place, rule) in rules.iter().enumerate() {
             book.by_name.insert(rule.name.clone(), place);
             if rule.jobs.is_empty() && rule.groups.is_empty() && rule.workflows.is_empty() {
@@ -37,12 +39,12 @@ impl RuleBook {
         Self { rules, ..book }
     }
 
-    pub fn all(&self) -> &[Rule] {
+    pub fn all(&self) -> &[Arc<Rule>] {
         &self.rules
     }
 
     pub fn named(&self, name: &str) -> Option<&Rule> {
-        self.by_name.get(name).map(|&place| &self.rules[place])
+        self.by_name.get(name).map(|&place| &*self.rules[place])
     }
 
     /// In the order written. A job is in the group that its event names, and in the one that `jobs` gives it.
@@ -58,6 +60,6 @@ impl RuleBook {
         places.extend(workflow.into_iter().flat_map(|workflow| self.by_workflow.find(workflow)));
         places.sort_unstable();
         places.dedup();
-        places.into_iter().map(|place| &self.rules[place])
+        places.into_iter().map(|place| &*self.rules[place])
     }
 }

@@ -58,7 +58,7 @@ impl Policy {
     pub const USUAL_RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
 
     /// The same, with other rules.
-    pub fn with_rules(&self, rules: Vec<Rule>) -> Self {
+    pub fn with_rules(&self, rules: Vec<impl Into<Arc<Rule>>>) -> Self {
         Self {
             rules: RuleBook::new(rules),
             jobs: self.jobs.clone(),
