@@ -3,10 +3,12 @@
 mod plain;
 pub mod scenario;
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 use runbell_engine::{Addressee, Effects, Engine, Event, EventId, Moment, Notification, Policy, Record};
 use runbell_store::DUPLICATE_WINDOW;
 use serde::Serialize;
@@ -19,8 +21,8 @@ pub struct Simulation {
     engine: Engine,
     now: Moment,
     last_id: u64,
-    /// When each identity, as JSON, first came.
-    seen: HashMap<String, Moment>,
+    /// When each identity first came, by its hash.
+    seen: HashMap<(u64, u64), Moment>,
     /// Kept only where the simulation restarts.
     saved: Option<Vec<Record>>,
     effects: Effects,
@@ -62,13 +64,20 @@ impl Simulation {
     }
 
     /// None for a duplicate.
-    pub fn receive(&mut self, event: Event, arrival: Moment) -> Option<EventId> {
+    pub fn receive(&mut self, event: impl Into<Arc<Event>>, arrival: Moment) -> Option<EventId> {
         self.advance_to(arrival);
-        if let Some(identity) = event.identity().and_then(|identity| serde_json::to_string(&identity).ok()) {
-            if self.seen.get(&identity).is_some_and(|first| self.now.since(*first) < DUPLICATE_WINDOW) {
+        let event = event.into();
+        if let Some(identity) = event.identity() {
+            if self.seen.len() == self.seen.capacity() {
+                self.seen.retain(|_, first| self.now.since(*first) < DUPLICATE_WINDOW);
+                self.seen.reserve(self.seen.len());
+            }
+            let hash = |seed| FixedState::with_seed(seed).hash_one(&identity);
+            let hash = (hash(0), hash(1));
+            if self.seen.get(&hash).is_some_and(|first| self.now.since(*first) < DUPLICATE_WINDOW) {
                 return None;
             }
-            self.seen.insert(identity, self.now);
+            self.seen.insert(hash, self.now);
         }
         self.restart();
         let id = self.decide(event);
@@ -76,9 +85,9 @@ impl Simulation {
         Some(id)
     }
 
-    fn decide(&mut self, event: Event) -> EventId {
+    fn decide(&mut self, event: Arc<Event>) -> EventId {
         self.last_id += 1;
-        self.engine.decide(EventId(self.last_id), event.into(), self.now, &mut self.plugins);
+        self.engine.decide(EventId(self.last_id), event, self.now, &mut self.plugins);
         EventId(self.last_id)
     }
 
@@ -110,7 +119,7 @@ impl Simulation {
             saved.extend(changes);
         }
         for event in effects.raised {
-            let id = self.decide(event.clone());
+            let id = self.decide(event.clone().into());
             self.raised.push((id, event));
             self.commit();
         }
@@ -148,8 +157,7 @@ pub fn departure(notification: &Notification) -> Moment {
 }
 
 impl Sent {
-    pub fn each_channel(notification: &Notification, plain: &mut PlainText) -> Result<Vec<Self>, String> {
-        let body = plain.body(notification)?;
+    pub fn each_channel(notification: &Notification, body: &str) -> Vec<Self> {
         let on_channel = |targets: &[runbell_engine::Target]| Self {
             time: departure(notification),
             rule: notification.rule.clone(),
@@ -158,10 +166,10 @@ impl Sent {
             job: notification.event.job.clone(),
             to: targets.iter().flat_map(|target| addresses(&target.addressee)).collect(),
             title: notification.message.title.clone(),
-            body: body.clone(),
+            body: body.to_owned(),
             from: notification.from.clone(),
         };
-        Ok(notification.targets.chunk_by(|a, b| a.channel == b.channel).map(on_channel).collect())
+        notification.targets.chunk_by(|a, b| a.channel == b.channel).map(on_channel).collect()
     }
 
     /// All but the time and the body, on one line.

@@ -1,22 +1,24 @@
+mod events;
 mod history;
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use clap::Args;
-use runbell_engine::event::{ReadError, read_events};
-use runbell_engine::{Event, JobBook, Moment};
-use serde::de::IgnoredAny;
+use runbell_engine::{Event, Moment, Notification};
 
 use super::client::Connection;
 use super::logging::Logging;
-use super::{Failure, Result, input};
+use super::{Failure, Result};
 use crate::config::Config;
 use crate::config::read::values::parse_duration;
-
 use crate::simulation::{PlainText, Sent, Simulation, departure, run_on};
 use crate::{clock, text};
+
+const BATCH_EVENTS: usize = 256;
+const BATCHES_AHEAD: usize = 16;
 
 #[derive(Args)]
 pub(super) struct Simulate {
@@ -67,39 +69,26 @@ impl Simulate {
         if from.zip(until).is_some_and(|(from, until)| until < from) {
             return Err(Failure::Usage("--until is before --from".into()));
         }
-        let events = read(path, &jobs, from.unwrap_or_else(clock::now))?;
+        let events = events::read(path, &jobs, from.unwrap_or_else(clock::now))?;
         let start = events.first().map(|event| event.time).into_iter().chain(from).min().unwrap_or_else(clock::now);
         let until = until.unwrap_or_else(|| events.last().map_or(start, |event| event.time) + run_on(&config.policy));
 
-        let mut plain = PlainText::new(&mut config.catalog)?;
-        let mut simulation = Simulation::new(config.policy, config.rule_plugins, start);
-        let (mut notifications, mut arrived) = (Vec::new(), 0);
-        for event in events.into_iter().take_while(|event| event.time <= until) {
-            let arrival = event.time;
-            simulation.receive(event, arrival);
-            notifications.append(&mut simulation.take_effects().notifications);
-            arrived += 1;
-        }
-        simulation.advance_to(until);
-        notifications.append(&mut simulation.take_effects().notifications);
-        notifications
-            .retain(|notification| (from.unwrap_or(Moment(i64::MIN))..=until).contains(&departure(notification)));
-        notifications.sort_by_key(departure);
+        let plain = self.json.then(|| PlainText::new(&mut config.catalog)).transpose()?;
+        let simulation = Simulation::new(config.policy, config.rule_plugins, start);
+        let arrived = events.partition_point(|event| event.time <= until);
+        let shown = from.unwrap_or(Moment(i64::MIN))..=until;
+        // One core words the messages while another decides the next.
+        let mut lines = std::thread::scope(|scope| {
+            let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
+            scope.spawn(move || decide(simulation, events.into_iter().take(arrived), until, &sender));
+            lines(batches.into_iter().flatten().filter(|notification| shown.contains(&departure(notification))), plain)
+        })?;
+        lines.sort_by_key(|(departure, _)| *departure);
 
-        let (mut out, mut count) = (BufWriter::new(std::io::stdout().lock()), 0);
-        for notification in &notifications {
-            for sent in Sent::each_channel(notification, &mut plain)? {
-                count += 1;
-                let line = if self.json {
-                    serde_json::to_string(&sent).unwrap_or_default()
-                } else {
-                    format!("{}  {}", sent.time, sent.summary())
-                };
-                // The reader of a pipe has seen enough.
-                if writeln!(out, "{line}").is_err() {
-                    return Ok(());
-                }
-            }
+        let (mut out, count) = (BufWriter::new(std::io::stdout().lock()), lines.len());
+        // The reader of a pipe has seen enough.
+        if lines.iter().any(|(_, line)| writeln!(out, "{line}").is_err()) {
+            return Ok(());
         }
         if !self.json {
             let _ = writeln!(out, "{} would give {}", text::count(arrived, "event"), text::count(count, "message"));
@@ -108,34 +97,39 @@ impl Simulate {
     }
 }
 
-/// In the order of their times. An event without one arrives with the event before it, or else at `start`.
-fn read(path: &Path, jobs: &JobBook, start: Moment) -> Result<Vec<Event>> {
-    let (bytes, name) = (input::read(path)?, path.display());
-    let body = text::decode(&bytes);
-    let blame = |error: ReadError| {
-        if let ReadError::Field { item, error } = &error
-            && let Some(line) = line_of(&body, *item)
-        {
-            return format!("{name}:{line}: {error}");
+/// Stops early if nobody takes the notifications any more.
+fn decide(
+    mut simulation: Simulation,
+    events: impl Iterator<Item = Arc<Event>>,
+    until: Moment,
+    batches: &mpsc::SyncSender<Vec<Notification>>,
+) -> Option<()> {
+    for (number, event) in events.enumerate() {
+        let arrival = event.time;
+        simulation.receive(event, arrival);
+        if number % BATCH_EVENTS == 0 {
+            batches.send(simulation.take_effects().notifications).ok()?;
         }
-        format!("{name}: {error}")
-    };
-    let drafts = match read_events(&body, usize::MAX) {
-        Err(ReadError::Empty) => Vec::new(),
-        read => read.map_err(blame)?,
-    };
-    let mut events: Vec<Event> = Vec::with_capacity(drafts.len());
-    for (item, draft) in drafts.into_iter().enumerate() {
-        let event = draft.settle(jobs, events.last().map_or(start, |last| last.time));
-        events.push(event.map_err(|error| blame(ReadError::Field { item, error }))?);
     }
-    events.sort_by_key(|event| event.time);
-    Ok(events)
+    simulation.advance_to(until);
+    batches.send(simulation.take_effects().notifications).ok()
 }
 
-/// The line on which an item of JSON Lines ends. None for an array.
-fn line_of(body: &str, item: usize) -> Option<usize> {
-    let mut values = serde_json::Deserializer::from_str(body).into_iter::<IgnoredAny>();
-    values.nth(item)?.ok().filter(|_| !body.trim_start().starts_with('['))?;
-    Some(body[..values.byte_offset()].lines().count())
+/// With `plain` they are JSON, and have the body.
+fn lines(
+    notifications: impl Iterator<Item = Notification>,
+    mut plain: Option<PlainText>,
+) -> Result<Vec<(Moment, String)>> {
+    let mut lines = Vec::new();
+    for notification in notifications {
+        let body = plain.as_mut().map(|plain| plain.body(&notification)).transpose()?;
+        for sent in Sent::each_channel(&notification, body.as_deref().unwrap_or_default()) {
+            let line = match body {
+                Some(_) => serde_json::to_string(&sent).unwrap_or_default(),
+                None => format!("{}  {}", sent.time, sent.summary()),
+            };
+            lines.push((sent.time, line));
+        }
+    }
+    Ok(lines)
 }

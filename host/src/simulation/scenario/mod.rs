@@ -77,7 +77,7 @@ impl Scenario {
 
         let mut sent = Vec::new();
         for notification in effects.notifications.iter().filter(|notification| departure(notification) <= until) {
-            sent.extend(Sent::each_channel(notification, &mut plain)?);
+            sent.extend(Sent::each_channel(notification, &plain.body(notification)?));
         }
         let mut faults = compare::differences(&self.expected, &sent, &zone);
         let mut decisions: BTreeMap<EventId, Vec<Decision>> = BTreeMap::new();
