@@ -5,7 +5,7 @@ use std::borrow::Cow;
 /// The text without control characters, ANSI colours or direction overrides. Tabs stay, every kind of line break
 /// becomes `\n`, and blank lines at either end go.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(|c| c != '\n' && c != '\t' && is_unprintable(c)) {
+    if !has_unprintable(text, |byte| byte == b'\n' || byte == b'\t') {
         return trim_blank_lines(text).into();
     }
     let mut clean = String::with_capacity(text.len());
@@ -28,10 +28,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// As [`printable`], trimmed and with its lines joined by spaces.
 pub fn one_line(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) {
+    if !has_unprintable(text, |_| false) {
         return text.trim().into();
     }
     printable(text).split_whitespace().collect::<Vec<_>>().join(" ").into()
+}
+
+/// It decodes only the characters whose first byte is that of an unprintable one.
+fn has_unprintable(text: &str, is_allowed: impl Fn(u8) -> bool) -> bool {
+    let is_suspect = |byte| matches!(byte, ..0x20 | 0x7f | 0xc2 | 0xe2) && !is_allowed(byte);
+    text.bytes().enumerate().any(|(at, byte)| is_suspect(byte) && text[at..].starts_with(is_unprintable))
 }
 
 fn is_unprintable(c: char) -> bool {
@@ -60,6 +66,13 @@ mod tests {
             (" \r\n\x1b[", ""),
         ] {
             assert_eq!(printable(text), expected);
+        }
+    }
+
+    #[test]
+    fn every_unprintable_character_is_seen() {
+        for c in char::MIN..='\u{3000}' {
+            assert_eq!(has_unprintable(&format!("é{c}"), |_| false), is_unprintable(c), "{c:?}");
         }
     }
 
