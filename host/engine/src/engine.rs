@@ -158,6 +158,7 @@ impl Engine {
         let after_last = self.state.silences.iter().next_back().map_or(0, |(id, _)| id.0 + 1);
         let id = SilenceId(after_last.max(u64::try_from(now.0).unwrap_or(0) << 10));
         self.state.silences.put(id, silence);
+        self.state.silence_index.take();
         id
     }
 

@@ -8,6 +8,7 @@ mod table;
 mod tally;
 mod watch;
 
+use std::cell::OnceCell;
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,6 +23,7 @@ pub(crate) use self::runs::{FailedTask, Promise, RunKey, TaskKey};
 use self::table::{Due, Table};
 pub(crate) use self::tally::{Tally, TallyKey};
 pub(crate) use self::watch::{Context, Dirt, JobEnv, RunDirt, Schema, TableKey, Watch};
+use crate::control::SilenceIndex;
 use crate::{Moment, Policy, Silence, SilenceId, Switch, Switched, Topic};
 
 /// How long something is remembered that nothing has come to close, such as a failed task whose workflow never ends.
@@ -57,10 +59,13 @@ macro_rules! tables {
         #[derive(Debug, Default)]
         pub(crate) struct State {
             $(pub $table: Table<$key, $value>,)*
+            /// Made when it is next needed after a silence is added or restored.
+            pub silence_index: OnceCell<SilenceIndex>,
         }
 
         impl State {
             pub fn restore(&mut self, record: Record) {
+                self.silence_index.take();
                 match record {
                     $(Record::$record(key, value) => self.$table.restore(key, value),)*
                 }

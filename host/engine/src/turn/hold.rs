@@ -7,9 +7,10 @@ use foldhash::HashSet;
 
 use super::ask::Consent;
 use super::{Case, Turn};
+use crate::control::SilenceIndex;
 use crate::policy::{Per, Rule, Throttle};
 use crate::state::{TallyKey, Untold};
-use crate::{Event, Kind, Moment, Notification, Reason, Silence};
+use crate::{Event, Kind, Moment, Notification, Reason};
 
 /// For a rule without `throttle`.
 const SAME_WORDS_WINDOW: Duration = Duration::from_secs(10);
@@ -47,9 +48,11 @@ impl Turn<'_> {
     }
 
     pub(super) fn silence(&self, rule: &str, event: &Event) -> Option<Hold> {
-        let covers = |silence: &Silence| silence.covers(rule, event, &self.policy.jobs, self.now);
-        let covering = self.state.silences.iter().filter(|(_, silence)| covers(silence));
-        let (&id, silence) = covering.max_by_key(|(_, silence)| silence.ends_at)?;
+        let (silences, book) = (Some(&self.state.silences).filter(|all| all.len() > 0)?, &self.policy.jobs);
+        let index = self.state.silence_index.get_or_init(|| SilenceIndex::new(silences.iter()));
+        let candidates = index.candidates(rule, event, book).filter_map(|id| Some((*id, silences.get(id)?)));
+        let covering = candidates.filter(|(_, silence)| silence.covers(rule, event, book, self.now));
+        let (id, silence) = covering.max_by_key(|(id, silence)| (silence.ends_at, *id))?;
         let (author, reason, until) = (silence.author.clone(), silence.reason.clone(), silence.ends_at);
         Some(Hold { reason: Reason::Silenced { id, author, reason, until }, until, counts: None })
     }
