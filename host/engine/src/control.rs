@@ -85,9 +85,12 @@ pub struct Matchers {
 
 impl Silence {
     pub(crate) fn covers(&self, rule: &str, event: &Event, book: &JobBook, now: Moment) -> bool {
+        (self.starts_at..self.ends_at).contains(&now) && self.matches(rule, event, book)
+    }
+
+    pub(crate) fn matches(&self, rule: &str, event: &Event, book: &JobBook) -> bool {
         let Matchers { jobs, groups, workflows, envs, rules, kinds, labels } = &self.matchers;
-        (self.starts_at..self.ends_at).contains(&now)
-            && Pattern::allow(jobs, Some(&event.job))
+        Pattern::allow(jobs, Some(&event.job))
             && (Pattern::allow(groups, event.group.as_deref()) || Pattern::allow(groups, book.group(&event.job)))
             // Whoever silences a workflow means its own events too.
             && Pattern::allow(workflows, event.workflow.as_deref().or(Some(&event.job)))

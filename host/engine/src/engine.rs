@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::state::{JobKey, State};
-use crate::turn::{Turn, admit, review_runs, review_watches, see_schema};
+use crate::turn::{Turn, admit, review_runs, review_switched, review_watches, see_schema};
 use crate::{
     Alert, Decision, Event, EventId, Handover, JobStatus, Moment, NoPlugins, Notification, Plugins, Policy, Reason,
     Record, SeenSchema, Silence, SilenceId, Switch, Switched,
@@ -33,7 +33,8 @@ impl Engine {
     pub fn new(policy: Arc<Policy>, saved: impl IntoIterator<Item = Record>, now: Moment) -> Self {
         let mut engine = Self { policy, state: State::default(), effects: Effects::default() };
         saved.into_iter().for_each(|record| engine.state.restore(record));
-        engine.set_policy(engine.policy.clone(), now);
+        engine.review_monitors(now);
+        engine.review_waiting(now, |_, _| true);
         engine
     }
 
@@ -58,11 +59,15 @@ impl Engine {
         &self.policy
     }
 
+    /// Only the state that the difference bears on is looked at again, as there may be very many jobs.
     pub fn set_policy(&mut self, policy: Arc<Policy>, now: Moment) {
-        self.policy = policy;
-        review_runs(&mut self.state, &self.policy);
-        review_watches(&mut self.state, &self.policy, now);
-        self.review(now);
+        let old = std::mem::replace(&mut self.policy, policy.clone());
+        let has_same_jobs = Arc::ptr_eq(&old.jobs, &policy.jobs) || old.jobs == policy.jobs;
+        if !has_same_jobs || old.switched_off != policy.switched_off {
+            self.review_monitors(now);
+        }
+        let address = |policy: &Policy, rule: &str| policy.rules.named(rule).map(std::ptr::from_ref);
+        self.review_waiting(now, |rule, _| !has_same_jobs || address(&old, rule) != address(&policy, rule));
     }
 
     pub fn take(&mut self) -> (Effects, Vec<Record>) {
@@ -144,10 +149,10 @@ impl Engine {
     /// None gives the say back to the file.
     pub fn set_switch(&mut self, switch: Switch, position: Option<Switched>, now: Moment) {
         match position {
-            Some(position) => self.state.switches.put(switch, position),
+            Some(position) => self.state.switches.put(switch.clone(), position),
             None => drop(self.state.switches.remove(&switch)),
         }
-        review_watches(&mut self.state, &self.policy, now);
+        review_switched(&mut self.state, &self.policy, &switch, now);
     }
 
     pub fn silences(&self) -> impl Iterator<Item = (&SilenceId, &Silence)> {
@@ -163,7 +168,11 @@ impl Engine {
     }
 
     pub fn end_silence(&mut self, id: SilenceId, now: Moment) -> Option<Silence> {
-        self.state.silences.remove(&id).inspect(|_| self.review(now))
+        let silence = self.state.silences.remove(&id)?;
+        let policy = self.policy.clone();
+        // An escalation keeps its time when it moves on to a newer event, so that event does not say what held it.
+        self.review_waiting(now, |rule, event| event.is_none_or(|event| silence.matches(rule, event, &policy.jobs)));
+        Some(silence)
     }
 
     /// Someone is on it: the job's present trouble escalates no further. Gives how many of the job's environments
@@ -192,13 +201,21 @@ impl Engine {
         keys.len()
     }
 
+    fn review_monitors(&mut self, now: Moment) {
+        review_runs(&mut self.state, &self.policy);
+        review_watches(&mut self.state, &self.policy, now);
+    }
+
     /// What waits for a silence, a throttle, quiet hours or a step's time looks again, as those may have changed.
-    fn review(&mut self, now: Moment) {
+    /// `is_affected` is given the rule, and a held message's event.
+    fn review_waiting(&mut self, now: Moment, is_affected: impl Fn(&str, Option<&Event>) -> bool) {
         let State { untold, escalations, .. } = &mut self.state;
-        for key in untold.keys_from(&Default::default(), |_| true) {
+        let held = untold.iter().filter(|((rule, _), untold)| is_affected(rule, Some(&untold.event)));
+        for key in held.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             untold.change(&key, |untold| untold.due = untold.due.min(now));
         }
-        for key in escalations.keys_from(&Default::default(), |_| true) {
+        let escalating = escalations.iter().filter(|((rule, _), _)| is_affected(rule, None));
+        for key in escalating.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             escalations.change(&key, |escalation| escalation.due = escalation.due.min(now));
         }
     }

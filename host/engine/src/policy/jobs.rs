@@ -9,7 +9,7 @@ use super::{Monitors, Schedule, Thresholds, To};
 use crate::pattern::{Pattern, PatternIndex};
 
 /// One `[jobs.NAME]` entry.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct JobSettings {
     pub enabled: Option<bool>,
     pub group: Option<String>,
@@ -114,6 +114,12 @@ impl JobBook {
 
     pub(crate) fn setting<'a, T>(&'a self, job: &str, key: impl Fn(&'a JobSettings) -> Option<T>) -> Option<T> {
         self.index.find(job).filter_map(|&rank| key(&self.entries[rank].1)).last()
+    }
+}
+
+impl PartialEq for JobBook {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.entries, &self.server_zone) == (&other.entries, &other.server_zone)
     }
 }
 

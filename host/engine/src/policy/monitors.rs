@@ -40,6 +40,17 @@ pub enum Schedule {
     Every(Duration),
 }
 
+/// As written, since that is what a watch remembers.
+impl PartialEq for Schedule {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Cron(one), Self::Cron(other)) => one.as_str() == other.as_str(),
+            (Self::Every(one), Self::Every(other)) => one == other,
+            _ => false,
+        }
+    }
+}
+
 impl Schedule {
     /// Five fields, or a name such as `@daily`. Daylight saving is treated as Vixie cron treats it.
     pub fn cron(text: &str) -> Result<Self, String> {

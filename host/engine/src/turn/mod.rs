@@ -23,7 +23,7 @@ pub use self::fallback::Handover;
 use self::select::Selected;
 use self::send::Departure;
 pub use self::watch::SeenSchema;
-pub(crate) use self::watch::{next_expected, review_runs, review_watches, see_schema};
+pub(crate) use self::watch::{next_expected, review_runs, review_switched, review_watches, see_schema};
 use crate::policy::Rule;
 use crate::state::{JobKey, State, Trouble};
 use crate::{

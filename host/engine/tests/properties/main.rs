@@ -1,6 +1,7 @@
 //! What must hold for any rules and any day. A failure names its seed, which replays it.
 
 mod alarms;
+mod changes;
 mod history;
 mod play;
 mod story;

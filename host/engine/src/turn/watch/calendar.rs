@@ -38,6 +38,22 @@ pub(crate) fn review_watches(state: &mut State, policy: &Policy, now: Moment) {
         }
         keys.extend(heard);
     }
+    settle_each(state, policy, keys, now);
+}
+
+/// A switch pauses watches or lets them go on. It starts and stops none.
+pub(crate) fn review_switched(state: &mut State, policy: &Policy, switch: &Switch, now: Moment) {
+    let keys = match switch {
+        Switch::Job(job) => state.watches.keys_from(&(job.clone(), None), |(other, _)| other == job),
+        Switch::Environment(env) => {
+            state.watches.iter().map(|(key, _)| key).filter(|key| key.1.as_ref() == Some(env)).cloned().collect()
+        }
+        _ => return,
+    };
+    settle_each(state, policy, keys, now);
+}
+
+fn settle_each(state: &mut State, policy: &Policy, keys: impl IntoIterator<Item = JobEnv>, now: Moment) {
     for key in keys {
         let watch = state.watches.get(&key).cloned();
         settle(state, policy, key, watch, now);

@@ -7,7 +7,7 @@ mod schemas;
 
 use serde_json::Value;
 
-pub(crate) use self::calendar::{next_expected, review_watches};
+pub(crate) use self::calendar::{next_expected, review_switched, review_watches};
 pub(crate) use self::runs::review_runs;
 pub use self::schemas::SeenSchema;
 pub(crate) use self::schemas::see_schema;
