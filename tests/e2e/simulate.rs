@@ -136,6 +136,19 @@ async fn a_replay_raises_its_own_alarms_instead_of_repeating_those_in_the_histor
 }
 
 #[tokio::test]
+async fn a_replay_leaves_out_channel_tests_and_alerts() {
+    let hook = Mock::start(Service::Webhook).await;
+    let admin = channel("admin", "type = 'log'") + "[admin]\nchannels = 'admin'\n";
+    let host = Host::start(&(one_rule(&hook, "when = '1 // 0'") + &admin)).await;
+    host.run(&["channel", "test", "out"]).await.success();
+    host.settle(failure("etl", "disk full")).await;
+    host.only_event("runbell", "runbell.plugin_failing").await;
+    let heard = json_lines(&host.run(&["simulate", "--history", "1d", "--json"]).await.success());
+    assert_eq!(heard, json!([{"channel": "out", "recipient": null, "before": 1, "after": 1}]));
+    assert_has(host.run(&["simulate", "--history", "1d"]).await.success(), &["Replayed 1 event "]);
+}
+
+#[tokio::test]
 async fn a_replay_misses_the_runs_that_were_missed_before_any_event_came() {
     let (host, hook) = Host::with_rule("[jobs.etl]\nevery = '1s'\ngrace = 0").await;
     hook.wait_for(1).await;

@@ -39,8 +39,8 @@ pub(super) fn compare(config: Config, connection: &Connection, span: Duration, a
     let start = start.unwrap_or(now);
     let (mut simulation, replayed) = (Simulation::new(config.policy, config.rule_plugins, start), events.len());
     let mut tally = |simulation: &mut Simulation| {
-        for target in simulation.take_effects().notifications.into_iter().flat_map(|notification| notification.targets)
-        {
+        let sent = simulation.take_effects().notifications.into_iter().filter(|sent| !sent.event.kind.is_own());
+        for target in sent.flat_map(|sent| sent.targets) {
             heard
                 .entry((target.channel.to_string(), target.addressee.address().map(str::to_lowercase)))
                 .or_default()[1] += 1;
@@ -94,9 +94,14 @@ async fn fetch(client: &Client, since: Moment, jobs: &JobBook) -> Result<Past> {
             if arrival < since {
                 return Ok(past);
             }
+            let kind = Kind::any(text(&stored["event"]["kind"])).map_err(|_| unreadable())?;
+            // Channel tests and alerts are about the host and not its jobs, so neither side counts them.
+            if kind.is_own() {
+                continue;
+            }
             // The replay raises its own alarms.
             let mut watching = arrival;
-            if Kind::any(text(&stored["event"]["kind"])).is_ok_and(|kind| kind.is_raised()) {
+            if kind.is_raised() {
                 watching = watched_since(&stored["event"]["data"], jobs).unwrap_or(arrival);
             } else {
                 past.events.push((read(stored, jobs, arrival).ok_or_else(unreadable)?, arrival));
