@@ -71,8 +71,13 @@ impl Endpoint {
             .into_iter()
             .find(|method| *method == *given.method)
             .ok_or("its method is not POST, PUT, PATCH or GET")?;
+        // hyper states no length for an empty body, and some gateways then answer 411.
+        let needs_length = given.body.is_empty() && method != Method::GET;
         // The builder turns a name and password in the address into a header.
         let mut request = self.route.client()?.request(method, url).timeout(self.timeout).body(given.body);
+        if needs_length {
+            request = request.header(header::CONTENT_LENGTH, 0);
+        }
         for (name, value) in given.headers {
             let refused = || format!("it may not have this `{}` header", snippet(&name, 40));
             let allowed = HeaderName::try_from(&name).ok().filter(|name| !HOST_HEADERS.contains(&name.as_str()));

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use hyper::Method;
 use serde_json::Value;
 
 use super::pace::Pace;
@@ -88,6 +89,9 @@ impl Desk {
     }
 
     fn admit(&mut self, request: Arc<Request>) -> Result<Post, Rejection> {
+        if request.method == Method::POST && request.body.is_empty() && request.header("content-length").is_none() {
+            return Err(rejection(Reason::Shape, "no Content-Length", Answer::new(411, "Length Required")));
+        }
         let Reading { number, text, preview, mentions, links, markup } = (self.contract.judge)(&request)?;
         let json: Value = request.json().unwrap_or_default();
         self.pace.admit(request.arrived)?;

@@ -48,6 +48,16 @@ async fn dingtalk_posts_a_msg_uuid_once() {
 }
 
 #[tokio::test]
+async fn an_empty_post_must_state_its_length() {
+    let mock = Mock::start(Service::Webhook).await;
+    let mut empty = Request { body: Vec::new(), ..request(Service::Webhook, Value::Null) };
+    mock.desk.lock().handle(empty.clone());
+    empty.headers.insert("content-length", 0.into());
+    mock.desk.lock().handle(empty);
+    assert_eq!(reasons(&mock), [Reason::Shape, Reason::Signature]);
+}
+
+#[tokio::test]
 async fn the_script_plays_out_on_the_wire() {
     let mock = Mock::start(Service::Slack).await;
     let post = async || {
