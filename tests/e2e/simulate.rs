@@ -149,6 +149,15 @@ async fn a_replay_leaves_out_channel_tests_and_alerts() {
 }
 
 #[tokio::test]
+async fn a_replay_counts_a_digest_as_one_message() {
+    let (host, hook) = Host::with_rule("digest = '1s'").await;
+    host.post(EVENTS, json!([failure("a", "first"), failure("b", "first")]).to_string()).await.ok();
+    hook.wait_for(1).await;
+    let heard = json_lines(&host.run(&["simulate", "--history", "1d", "--json"]).await.success());
+    assert_eq!(heard, json!([{"channel": "out", "recipient": null, "before": 1, "after": 1}]));
+}
+
+#[tokio::test]
 async fn a_replay_misses_the_runs_that_were_missed_before_any_event_came() {
     let (host, hook) = Host::with_rule("[jobs.etl]\nevery = '1s'\ngrace = 0").await;
     hook.wait_for(1).await;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::alert::ADMIN;
 use crate::{ChannelTest, DeliveryId, Event, EventId, Moment};
 
 /// One rule's message about one event, or its digest of several.
@@ -188,6 +189,11 @@ impl Notification {
     /// Someone is waiting for the verdict, so it goes first, alone and once.
     pub fn is_test(&self) -> bool {
         self.event.kind.name() == ChannelTest::KIND
+    }
+
+    /// A test, or an alert that Runbell has raised. A digest's kind is Runbell's own too, but it tells of jobs.
+    pub fn is_about_runbell(&self) -> bool {
+        *self.rule == *ADMIN && self.event.kind.is_own()
     }
 
     /// Roughly the bytes that it takes, for bounding batches and caches.

@@ -39,7 +39,7 @@ pub(super) fn compare(config: Config, connection: &Connection, span: Duration, a
     let start = start.unwrap_or(now);
     let (mut simulation, replayed) = (Simulation::new(config.policy, config.rule_plugins, start), events.len());
     let mut tally = |simulation: &mut Simulation| {
-        let sent = simulation.take_effects().notifications.into_iter().filter(|sent| !sent.event.kind.is_own());
+        let sent = simulation.take_effects().notifications.into_iter().filter(|sent| !sent.is_about_runbell());
         for target in sent.flat_map(|sent| sent.targets) {
             heard
                 .entry((target.channel.to_string(), target.addressee.address().map(str::to_lowercase)))
