@@ -1,8 +1,9 @@
 //! What some tests need from outside the checkout. Without it they are skipped, except in CI, where they fail.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+pub use runbell_mocks::or_skip;
 
 /// A file of captured traffic, from the folder beside the checkout.
 pub fn sample(name: &str) -> Option<String> {
@@ -18,14 +19,4 @@ pub fn python() -> Option<PathBuf> {
 pub fn strace() -> Option<&'static Path> {
     let program = Path::new("strace");
     or_skip(Command::new(program).arg("--version").output().ok().map(|_| program), "strace")
-}
-
-pub fn or_skip<T>(found: Option<T>, need: &str) -> Option<T> {
-    if found.is_none() {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs {need}");
-        let test = std::thread::current();
-        // The test runner would swallow `eprintln!`.
-        let _ = writeln!(std::io::stderr(), "skipped {}: it needs {need}", test.name().unwrap_or("a test"));
-    }
-    found
 }

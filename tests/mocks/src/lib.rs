@@ -7,6 +7,7 @@ mod http;
 mod journal;
 mod listener;
 mod markdown;
+mod needs;
 mod reading;
 mod script;
 pub mod servers;
@@ -15,6 +16,7 @@ mod smtp;
 
 pub use http::{Answer, Fault, Mock, Post, Request};
 pub use journal::{Reason, Refusal};
+pub use needs::or_skip;
 pub use reading::{Markup, Mention, Style};
 pub use servers::relay::{Proxy, TlsFront};
 pub use services::{Service, URL_TOKEN, slack_ts};

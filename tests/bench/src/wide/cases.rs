@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::figure::Figure;
 use super::site::Site;
-use super::{airflow, channels, history, jobs, rules, sources};
+use super::{actions, airflow, channels, history, jobs, rules, sources};
 
 pub type Figures = Result<Vec<Figure>>;
 
@@ -45,16 +45,22 @@ cases! {
     "dolphinscheduler", 1000 "requests", "Workflow alerts" => sources::each(sources::dolphinscheduler);
     "json", 1000 "requests", "Bodies read by Jinja expressions" => sources::each(sources::json);
     "ping", 1000 "requests", "Ping addresses" => sources::each(sources::ping);
+    "run", 20 "runs", "`runbell run` around a program that does nothing" => actions::wrapped();
 
     "dingtalk", 500 "messages", "Unpaced, to a stand-in" => channels::posted(&channels::DINGTALK);
     "lark", 500 "messages", "Unpaced, to a stand-in" => channels::posted(&channels::LARK);
     "wecom", 500 "messages", "Unpaced, to a stand-in" => channels::posted(&channels::WECOM);
     "teams", 500 "messages", "Unpaced, to a stand-in" => channels::posted(&channels::TEAMS);
     "slack", 500 "messages", "Unpaced, to a stand-in" => channels::posted(&channels::SLACK);
+    "slack-bot", 500 "messages", "Unpaced, to a stand-in" => channels::posted(&channels::SLACK_BOT);
     "twilio", 500 "messages", "Unpaced, to a stand-in" => channels::posted(&channels::TWILIO);
     "aliyun-sms", 500 "messages", "To a stand-in" => channels::posted(&channels::ALIYUN);
     "webhook", 500 "messages", "Signed, to the sink" => channels::posted(&channels::WEBHOOK);
+    "webhook-body", 500 "messages", "With a body of templates" => channels::posted(&channels::OWN_BODY);
     "log", 500 "messages", "To standard output" => channels::log();
+    "inbox", 500 "messages", "To one user" => channels::inbox();
+    "command", 100 "messages", "A shell appends each to a file" => actions::command();
+    "database", 100 "messages", "PostgreSQL inserts each" => actions::database();
     "mail", 100 "messages", "To Mailpit, with STARTTLS and a login" => channels::mail();
     "slow-sink", 200 "messages", "To a webhook that takes 200 ms to answer" => channels::slow();
     "backlog", 20_000 "messages", "They wait for a webhook that is down, and then go" => channels::backlog();
@@ -65,6 +71,8 @@ cases! {
     "rules", 500 "rules", "Each with its own glob, condition and title" => rules::in_file();
     "stored-rules", 500 "rules", "The same, made through the API" => rules::stored();
     "silences", 100 "silences", "Each with its own glob" => rules::silences();
+    "digest", 1000 "jobs", "They fail under one silence, which then ends" => rules::released();
     "simulate", 100_000 "events", "Runs of 1,000 jobs, under 50 rules" => rules::simulate();
+    "replay", 10_000 "events", "A host's history, under the same rules" => history::replayed();
     "history", 100_000 "events", "Stored, with a message waiting for one in five" => history::stored();
 }

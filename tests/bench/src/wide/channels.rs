@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, Result, ensure};
 use runbell_mocks::servers::{Mailpit, PASSWORD, USER};
 use runbell_mocks::{Mock, Service};
 use serde_json::{Value, json};
@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::cases::Figures;
 use super::figure::Figure;
 use super::made;
-use super::site::{BY_TICKET, FAILURES_RULE, Site, batches};
-use crate::server::LOG_FILE;
+use super::site::{BY_TICKET, FAILURES_RULE, Site, batches, timed};
+use crate::server::{LOG_FILE, Server};
 use crate::sink::Manner;
 use crate::workload::Unit;
 use crate::{http, load};
@@ -35,6 +35,17 @@ pub const WECOM: Posted = Posted("type = 'wecom'", OK, r#"{"errcode":0}"#);
 pub const TEAMS: Posted = Posted("type = 'teams'", "202 Accepted", "");
 pub const SLACK: Posted = Posted("type = 'slack'", OK, "ok");
 pub const WEBHOOK: Posted = Posted("type = 'webhook'\nsecret = 'whsec_AAECAwQFBgcICQoLDA0ODxAREhMUFRYX'", OK, "");
+pub const SLACK_BOT: Posted = Posted(
+    "type = 'slack'\ntoken = 'xoxb-5f3a9c1e7b'\nchannel = 'C0001'",
+    OK,
+    r#"{"ok":true,"ts":"1740000000.000100"}"#,
+);
+pub const OWN_BODY: Posted = Posted(
+    "type = 'webhook'\nbody = { key = '{{ job }}/{{ run }}', alert = { summary = '{{ title }}', error = '{{ message }}', \
+     labels = '{{ labels | tojson }}' } }",
+    OK,
+    "",
+);
 pub const TWILIO: Posted = Posted(
     "type = 'twilio'\naccount_sid = 'AC00000000000000000000000000000001'\nauth_token = '5f3a9c1e7b'\n\
      from = '+15550100000'\nsegments = 3",
@@ -90,26 +101,44 @@ pub async fn posted(site: &mut Site<'_>, &Posted(settings, status, body): &Poste
     Ok(tokio::try_join!(sent(site, loads), sink.all_arrivals())?.0)
 }
 
-pub async fn log(site: &mut Site<'_>) -> Figures {
-    let _server = site.serve(&format!("[channels.out]\ntype = 'log'\n{FAILURES_RULE}")).await?;
+/// For a channel whose messages the caller then counts.
+pub async fn through(site: &mut Site<'_>, settings: &str, rest: &str) -> Result<(Server, Vec<Figure>)> {
+    let server = site.serve(&format!("[channels.out]\n{settings}\n{FAILURES_RULE}{rest}")).await?;
     let loads = both_lengths(site);
-    let figures = sent(site, loads).await?;
-    let logged: BTreeSet<_> = made::tickets(&fs::read_to_string(site.folder.join(LOG_FILE))?).collect();
-    ensure!(logged.len() == site.made.failures, "{} of {} are in the log", logged.len(), site.made.failures);
+    Ok((server, sent(site, loads).await?))
+}
+
+/// The file must name every failure.
+pub fn ensure_all_in(site: &Site<'_>, file: &str) -> Result<()> {
+    let named = made::tickets(&fs::read_to_string(site.folder.join(file))?).collect::<BTreeSet<_>>().len();
+    ensure!(named == site.made.failures, "{named} of {} are in {file}", site.made.failures);
+    Ok(())
+}
+
+pub async fn log(site: &mut Site<'_>) -> Figures {
+    let (_server, figures) = through(site, "type = 'log'", "").await?;
+    ensure_all_in(site, LOG_FILE).map(|()| figures)
+}
+
+pub async fn inbox(site: &mut Site<'_>) -> Figures {
+    let (_server, mut figures) = through(site, "type = 'inbox'", ANA).await?;
+    figures.push(Figure::time("a page", site.slowest_page(&[("/api/v1/inbox?user=ana&unread=true", "load")]).await?));
+    let (took, _) = timed(site.api("POST", "inbox/read?user=ana", &Value::Null)).await?;
+    figures.push(Figure::time("marking all as read", took).per(site.made.failures));
+    let left = site.api("GET", "inbox?user=ana", &Value::Null).await?["unread"].take();
+    ensure!(left == 0, "{left} are unread");
     Ok(figures)
 }
 
 pub async fn mail(site: &mut Site<'_>) -> Figures {
-    let mailpit = Mailpit::start().context("put mailpit on the PATH, or name other cases")?;
+    let mailpit = Mailpit::start().context("put mailpit on the PATH, or pass --skip mail")?;
     let channel = format!(
-        "[channels.out]\ntype = 'email'\nhost = '127.0.0.1'\nport = {}\nca_file = '{}'\nfrom = 'bell@example.test'\n\
-         username = '{USER}'\npassword = '{PASSWORD}'\n",
+        "type = 'email'\nhost = '127.0.0.1'\nport = {}\nca_file = '{}'\nfrom = 'bell@example.test'\n\
+         username = '{USER}'\npassword = '{PASSWORD}'",
         mailpit.port(),
         mailpit.ca_file().display()
     );
-    let _server = site.serve(&(channel + FAILURES_RULE + ANA)).await?;
-    let loads = both_lengths(site);
-    let figures = sent(site, loads).await?;
+    let (_server, figures) = through(site, &channel, ANA).await?;
     let route = mailpit.api("messages?limit=1");
     let (address, path) = route.trim_start_matches("http://").split_once('/').context("no path")?;
     let inbox: Value = serde_json::from_str(&http::get(address.parse()?, &format!("/{path}")).await?)?;
@@ -163,7 +192,7 @@ pub async fn storm(site: &mut Site<'_>) -> Figures {
         http::post(site.address, "/api/v1/events", &event.to_string())
     };
     let requests = (0..site.size).map(request).collect();
-    let interval = Duration::from_secs(5) / site.size as u32;
+    let interval = Duration::from_secs(5) / (site.size * site.divisor) as u32;
     let started = load::send_all(site.address, requests, 1, Some(interval)).await?.started;
 
     let mut named_after = vec![None; mocks.len()];

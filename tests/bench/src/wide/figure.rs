@@ -9,6 +9,8 @@ use crate::workload::Unit;
 /// Growth is the tenfold cost of each over the usual one, so 1 is in step with the work.
 pub const HEADINGS: [&str; 9] = ["Case", "Sizes", "Figure", "Usual", "Each", "Tenfold", "Each", "Growth", "Bound"];
 
+pub type Row = [String; HEADINGS.len()];
+
 #[derive(Clone, Copy)]
 pub struct Figure {
     pub what: &'static str,
@@ -58,7 +60,7 @@ impl fmt::Display for Figure {
     }
 }
 
-pub fn row(case: &Case, usual: &Figure, tenfold: &Figure) -> [String; 9] {
+pub fn row(case: &Case, usual: &Figure, tenfold: &Figure) -> Row {
     let each = |figure: &Figure| figure.shared_by.map(|_| figure.show(figure.each()));
     let verdict = |bound| if usual.value.max(tenfold.value) < bound { "met" } else { "missed" };
     [

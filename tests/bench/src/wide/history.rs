@@ -14,9 +14,10 @@ use crate::workload::Unit;
 const BACKUP: &str = "runbell.backup";
 
 pub async fn stored(site: &mut Site<'_>) -> Figures {
-    let (size, job) = (site.size, made::job(7));
+    let (size, job) = (site.size, made::job(0));
     let server = site.serve(&(site.webhook() + FAILURES_RULE)).await?;
     let event = |number: usize| match made::job(site.made.random.usize(..1000)) {
+        _ if number == 0 => site.made.failure(&job, 300),
         job if number.is_multiple_of(5) => site.made.failure(&job, 300),
         job => site.made.event(&job, "succeeded", &number.to_string()),
     };
@@ -68,4 +69,14 @@ pub async fn stored(site: &mut Site<'_>) -> Figures {
     let _server = site.start().await?;
     site.until("backlog", "", site.made.failures).await?;
     site.api("GET", &format!("events/{id}"), &Value::Null).await.map(|_| figures)
+}
+
+pub async fn replayed(site: &mut Site<'_>) -> Figures {
+    let _server = site.serve(&(site.webhook() + FAILURES_RULE)).await?;
+    let requests = batches(site.address, site.made.runs(site.size / 2, 1000));
+    site.flow(requests, site.size).await?;
+    let (took, printed) = timed(site.command(&["simulate", "--history", "1d", "--json"])).await?;
+    let heard: Value = serde_json::from_str(&printed)?;
+    ensure!(heard["before"] == site.made.failures && heard["after"] == site.made.failures, "the replay has {heard}");
+    Ok(vec![Figure::time("simulate --history", took).per(site.size)])
 }

@@ -1,5 +1,6 @@
 //! Each of Runbell's features, through the interface that users call, at its usual size and at ten times that.
 
+mod actions;
 mod airflow;
 mod cases;
 mod channels;
@@ -13,6 +14,7 @@ mod sources;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -24,9 +26,12 @@ use self::site::Site;
 use crate::contender::{Contender, Runbell};
 use crate::{machine, report, trial};
 
+const TRIAL_DIVISOR: usize = 20;
+const LEAST_SIZE: usize = 10;
+
 #[derive(Args)]
 pub struct Arguments {
-    /// The cases to run [default: all but storm]
+    /// The cases to run [default: all]
     #[arg(value_parser = names())]
     cases: Vec<String>,
     /// How often to run each; the median is reported
@@ -35,6 +40,12 @@ pub struct Arguments {
     /// What the inputs are made from
     #[arg(long, default_value = "1")]
     seed: u64,
+    /// Only see that each case works, at a twentieth of its usual size
+    #[arg(long, conflicts_with = "rounds")]
+    trial: bool,
+    /// Leave this case out
+    #[arg(long, value_name = "CASE", value_parser = names(), hide_possible_values = true)]
+    skip: Vec<String>,
     /// Use this host instead of building the release one
     #[arg(long, value_name = "PATH")]
     runbell: Option<PathBuf>,
@@ -46,9 +57,9 @@ fn names() -> PossibleValuesParser {
 
 impl Arguments {
     pub async fn run(self) -> Result<()> {
-        let is_wanted = |case: &&Case| match self.cases.is_empty() {
-            true => case.name != "storm",
-            false => self.cases.iter().any(|name| name == case.name),
+        let is_wanted = |case: &&Case| {
+            let is_in = |names: &[String]| names.iter().any(|name| name == case.name);
+            (self.cases.is_empty() || is_in(&self.cases)) && !is_in(&self.skip)
         };
         // Commands run in each case's own folder.
         let runbell = Runbell::find(self.runbell.as_ref().map(std::path::absolute).transpose()?)?;
@@ -56,16 +67,10 @@ impl Arguments {
         machine::allow_many_sockets()?;
         println!("{}\n{}", machine::describe(&folder)?, machine::version_of(runbell.program())?);
 
-        let (mut rows, mut failed) = (Vec::new(), Vec::new());
+        let (started, mut rows, mut failed) = (Instant::now(), Vec::new(), Vec::new());
         for case in CASES.iter().filter(is_wanted) {
-            let both = async {
-                let usual = self.measure(&runbell, case, case.size).await?;
-                anyhow::Ok((usual, self.measure(&runbell, case, case.size * 10).await?))
-            };
-            match both.await {
-                Ok((usual, tenfold)) => {
-                    rows.extend(usual.iter().zip(&tenfold).map(|(usual, tenfold)| figure::row(case, usual, tenfold)));
-                }
+            match self.rows(&runbell, case).await {
+                Ok(more) => rows.extend(more),
                 // The other cases' figures are still worth having.
                 Err(error) => {
                     eprintln!("{error:#}");
@@ -73,10 +78,23 @@ impl Arguments {
                 }
             }
         }
-        println!("Seed {}, median of {} round(s)\n", self.seed, self.rounds);
-        println!("{}", report::markdown(figure::HEADINGS, rows));
+        if !self.trial {
+            println!("Seed {}, median of {} round(s), in {:.0?}\n", self.seed, self.rounds, started.elapsed());
+            println!("{}", report::markdown(figure::HEADINGS, rows));
+        }
         ensure!(failed.is_empty(), "these cases failed: {}", failed.join(", "));
         Ok(())
+    }
+
+    async fn rows(&self, runbell: &Runbell, case: &Case) -> Result<Vec<figure::Row>> {
+        if self.trial {
+            self.measure(runbell, case, (case.size / TRIAL_DIVISOR).max(LEAST_SIZE)).await?;
+            println!("{} works", case.name);
+            return Ok(Vec::new());
+        }
+        let usual = self.measure(runbell, case, case.size).await?;
+        let tenfold = self.measure(runbell, case, case.size * 10).await?;
+        Ok(usual.iter().zip(&tenfold).map(|(usual, tenfold)| figure::row(case, usual, tenfold)).collect())
     }
 
     async fn measure(&self, runbell: &Runbell, case: &Case, size: usize) -> Result<Vec<Figure>> {
@@ -84,6 +102,7 @@ impl Arguments {
         for _ in 0..self.rounds.get() {
             let folder = tempfile::tempdir_in(machine::data_folder()?)?;
             let mut site = Site::new(runbell, folder.path(), size, self.seed)?;
+            site.divisor = if self.trial { TRIAL_DIVISOR } else { 1 };
             let figures = trial::patiently(folder.path(), (case.run)(&mut site)).await;
             let figures = figures.with_context(|| format!("{} at {size}", case.name))?;
             figures.iter().for_each(|figure| eprintln!("  {} at {size}, {figure}", case.name));

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::cases::Figures;
@@ -57,9 +57,10 @@ pub async fn idle(site: &mut Site<'_>) -> Figures {
     );
     site.configure(&(site.webhook() + &others + &rule_tables(site.size))).await?;
     let (ready, server) = timed(site.start()).await?;
-    tokio::time::sleep(IDLE / 3).await;
+    let span = IDLE / site.divisor as u32;
+    tokio::time::sleep(span / 3).await;
     let (since, used_before) = (Instant::now(), server.processor_time()?);
-    tokio::time::sleep(IDLE).await;
+    tokio::time::sleep(span).await;
     let share = (server.processor_time()? - used_before).div_duration_f64(since.elapsed());
     Ok(vec![
         Figure::time("ready", ready),
@@ -91,9 +92,24 @@ pub async fn stored(site: &mut Site<'_>) -> Figures {
 
 /// On a host that has the case's rules.
 async fn with_rules(site: &mut Site<'_>) -> Figures {
-    let requests = batches(site.address, site.made.runs(RUNS, site.size));
-    let took = site.flow(requests, 2 * RUNS).await?;
+    let runs = RUNS / site.divisor;
+    let requests = batches(site.address, site.made.runs(runs, site.size));
+    let took = site.flow(requests, 2 * runs).await?;
     let reload = site.time_command(&["reload"], "reloaded").await?;
+    let change = change_a_rule(site).await?;
+    let why = site.time_command(&["why", "--job", &made::job(site.size)], &format!("rule-{}:", site.size)).await?;
+    let pages = [("/rules", "rule-"), ("/api/v1/rules", "rule-7"), ("/jobs", "load"), ("/", "load")];
+    Ok(vec![
+        Figure::time("40,000 events", took).per(2 * runs),
+        Figure::time("reload", reload).per(site.size).under(1.0),
+        change,
+        Figure::time("why --job", why).per(site.size),
+        Figure::time("slowest page", site.slowest_page(&pages).await?).per(site.size),
+    ])
+}
+
+/// It stores the rule whose number is the case's size.
+pub async fn change_a_rule(site: &Site<'_>) -> Result<Figure> {
     let (mut extra, mut edition) = (rule(site.size), 0);
     let route = format!("rules/rule-{}", site.size);
     let change = typical(async || {
@@ -101,16 +117,7 @@ async fn with_rules(site: &mut Site<'_>) -> Figures {
         extra["description"] = edition.into();
         site.api("PUT", &route, &extra).await
     });
-    let change = change.await?;
-    let why = site.time_command(&["why", "--job", &made::job(site.size)], &format!("rule-{}:", site.size)).await?;
-    let pages = [("/rules", "rule-"), ("/api/v1/rules", "rule-7"), ("/jobs", "load"), ("/", "load")];
-    Ok(vec![
-        Figure::time("40,000 events", took).per(2 * RUNS),
-        Figure::time("reload", reload).per(site.size).under(1.0),
-        Figure::time("changing a stored rule", change),
-        Figure::time("why --job", why).per(site.size),
-        Figure::time("slowest page", site.slowest_page(&pages).await?).per(site.size),
-    ])
+    Ok(Figure::time("changing a stored rule", change.await?))
 }
 
 pub async fn silences(site: &mut Site<'_>) -> Figures {
@@ -123,12 +130,13 @@ pub async fn silences(site: &mut Site<'_>) -> Figures {
     let added = started.elapsed();
 
     // Each job fails once or more. Those of the first half are silenced.
-    let jobs = (0..RUNS).map(|number| number % (2 * site.size));
+    let runs = RUNS / site.divisor;
+    let jobs = (0..runs).map(|number| number % (2 * site.size));
     let requests = batches(site.address, jobs.map(|index| site.made.failure(&made::job(index), 300)));
     let _sink = site.open_sink(BY_TICKET)?;
     let started = site.send(requests).await?;
-    site.until_sent(RUNS / 2).await?;
-    site.until("decisions_total", "silenced", RUNS / 2).await?;
+    site.until_sent(runs / 2).await?;
+    site.until("decisions_total", "silenced", runs / 2).await?;
     let took = started.elapsed();
 
     let mut ended = 0;
@@ -140,9 +148,23 @@ pub async fn silences(site: &mut Site<'_>) -> Figures {
     });
     Ok(vec![
         Figure::time("added one by one", added).per(site.size),
-        Figure::time("20,000 failures, half silenced", took).per(RUNS),
+        Figure::time("20,000 failures, half silenced", took).per(runs),
         Figure::time("ending one", end.await?),
     ])
+}
+
+/// One silence holds every job's failure, and its end gives one digest.
+pub async fn released(site: &mut Site<'_>) -> Figures {
+    let _server = site.serve(&format!("[channels.out]\ntype = 'log'\n{FAILURES_RULE}")).await?;
+    let silence = site.api("POST", "silences", &json!({"jobs": ["*"], "for": "2h", "reason": "repair"})).await?;
+    let requests = batches(site.address, (0..site.size).map(|index| site.made.failure(&made::job(index), 300)));
+    site.send(requests).await?;
+    site.until("decisions_total", "silenced", site.size).await?;
+    let started = Instant::now();
+    site.command(&["silence", "end", silence["id"].as_str().context("no id")?]).await?;
+    site.until("decisions_total", "still_failing", site.size).await?;
+    site.until_sent(1).await?;
+    Ok(vec![Figure::time("told in one digest", started.elapsed()).per(site.size)])
 }
 
 pub async fn simulate(site: &mut Site<'_>) -> Figures {

@@ -28,6 +28,8 @@ const REPEATS: usize = 5;
 
 pub struct Site<'a> {
     pub size: usize,
+    /// Of the amounts that are the same at either size. It is 1 but in a trial.
+    pub divisor: usize,
     pub made: Made,
     /// How many requests are under way at once.
     pub connections: usize,
@@ -43,7 +45,8 @@ impl<'a> Site<'a> {
     pub fn new(runbell: &'a Runbell, folder: &'a Path, size: usize, seed: u64) -> Result<Self> {
         let (sink_port, made) = (sink::reserve_port()?, Made { random: fastrand::Rng::with_seed(seed), failures: 0 });
         let (address, sink_address) = (sink::reserve_port()?.local_addr()?, sink_port.local_addr()?);
-        Ok(Self { size, made, connections: 8, folder, address, sink_address, sink_port: Some(sink_port), runbell })
+        let sink_port = Some(sink_port);
+        Ok(Self { size, divisor: 1, made, connections: 8, folder, address, sink_address, sink_port, runbell })
     }
 
     /// The channel `out`, as a signed webhook to the sink.
