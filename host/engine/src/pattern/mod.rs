@@ -6,6 +6,7 @@ mod index;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
@@ -18,11 +19,10 @@ pub(crate) use self::index::PatternIndex;
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// A name or a glob. A name that looks like a glob, such as `load[0]`, also matches itself.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Pattern(Arc<Compiled>);
 
-#[derive(Debug)]
 struct Compiled {
     text: String,
     shape: Shape,
@@ -128,6 +128,13 @@ fn by_character(glob: &Glob) -> String {
         regex = regex.replace(&c.bytes().map(|byte| format!("\\x{byte:02x}")).collect::<String>(), &c);
     }
     regex
+}
+
+/// Without its clues, which are only hashes.
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pattern").field("text", &self.0.text).field("shape", &self.0.shape).finish()
+    }
 }
 
 impl PartialEq for Pattern {
