@@ -1,5 +1,6 @@
 //! Rules that were made through the API. They are kept in the store, and are in force beside those of the file.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
@@ -12,6 +13,10 @@ use serde::{Deserialize, Serialize};
 use crate::config::read::Problem;
 use crate::config::{Definition, read_definition};
 use crate::plugins::{Catalog, RulePlugins};
+
+/// Rules fall into parts by the top bits of their items.
+const PART_BITS: u32 = 6;
+const PAGE_NOTES: usize = 32;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StoredRule {
@@ -31,8 +36,29 @@ fn edition() -> Folder {
     Shelf::Rules.folder("edition")
 }
 
-fn notes(store: &dyn Reader) -> Result<Vec<Note>> {
-    store.notes(all_rules(), Page { before: None, limit: u32::MAX as usize })
+/// The same for each part, which saves reading the other parts' rules.
+fn part_editions() -> Folder {
+    Shelf::Rules.folder("part editions")
+}
+
+fn notes(store: &dyn Reader, folder: Folder) -> Result<Vec<Note>> {
+    store.notes(folder, Page { before: None, limit: u32::MAX as usize })
+}
+
+fn notes_in_part(store: &dyn Reader, number: u64) -> Result<Vec<Note>> {
+    let (mut found, mut before) = (Vec::new(), (number + 1).checked_mul(1 << (u64::BITS - PART_BITS)));
+    loop {
+        let (page, full) = (store.notes(all_rules(), Page { before, limit: PAGE_NOTES })?, found.len() + PAGE_NOTES);
+        before = page.last().map(|note| note.item);
+        found.extend(page.into_iter().filter(|note| part(note.item) == number));
+        if found.len() < full {
+            return Ok(found);
+        }
+    }
+}
+
+fn part(item: u64) -> u64 {
+    item >> (u64::BITS - PART_BITS)
 }
 
 fn item(name: &str) -> u64 {
@@ -50,7 +76,7 @@ impl StoredRule {
 
     /// By name.
     pub fn all(store: &dyn Reader) -> Result<Vec<Self>> {
-        let mut all = notes(store)?.iter().map(Note::read).collect::<Result<Vec<Self>>>()?;
+        let mut all = notes(store, all_rules())?.iter().map(Note::read).collect::<Result<Vec<Self>>>()?;
         all.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(all)
     }
@@ -64,7 +90,8 @@ impl StoredRule {
     pub fn change(name: &str, rule: Option<&Self>) -> Vec<Note> {
         let removal = Note { folder: all_rules(), item: item(name), value: None };
         let note = rule.map_or(removal, |rule| Note::new(all_rules(), item(name), rule));
-        vec![note, Note::new(edition(), 0, &getrandom::u64().unwrap_or(crate::clock::now().0.unsigned_abs()))]
+        let stamp = getrandom::u64().unwrap_or(crate::clock::now().0.unsigned_abs());
+        vec![note, Note::new(part_editions(), part(item(name)), &stamp), Note::new(edition(), 0, &stamp)]
     }
 
     pub fn compile(
@@ -82,14 +109,20 @@ pub struct Compiled {
     file: Arc<Policy>,
     catalog: Arc<Mutex<Catalog>>,
     edition: Option<u64>,
-    /// By the bytes of their notes, so that one change reads and compiles one rule. None for one that the
-    /// configuration no longer allows.
+    parts: HashMap<u64, Part>,
+    in_force: BTreeMap<Arc<str>, Arc<Rule>>,
+}
+
+struct Part {
+    edition: Option<u64>,
+    /// By the bytes of their notes, so that one change compiles one rule. None for one that the configuration no
+    /// longer allows.
     rules: HashMap<Option<Vec<u8>>, Option<Arc<Rule>>>,
 }
 
 impl Compiled {
     pub fn new(file: Arc<Policy>, catalog: Arc<Mutex<Catalog>>) -> Self {
-        Self { file, catalog, edition: None, rules: HashMap::default() }
+        Self { file, catalog, edition: None, parts: HashMap::new(), in_force: BTreeMap::new() }
     }
 
     /// If the store's have changed, gives the policy with them in it, and an alert for each that cannot be used.
@@ -102,19 +135,31 @@ impl Compiled {
         if edition == self.edition {
             return Ok(None);
         }
-        let notes = notes(store)?;
-        let (mut current, mut alerts) = (HashMap::with_capacity(notes.len()), Vec::new());
-        for note in notes {
-            let rule = match self.rules.get(&note.value) {
-                Some(known) => known.clone(),
-                None => self.compile(&note.read()?, plugins).map_err(|alert| alerts.push(alert)).ok(),
-            };
-            current.insert(note.value, rule);
+        let (editions, mut changed, mut alerts) = (notes(store, part_editions())?, Vec::new(), Vec::new());
+        for number in 0..1 << PART_BITS {
+            let edition = editions.iter().find(|note| note.item == number).map(Note::read).transpose()?;
+            if self.parts.get(&number).is_none_or(|known| known.edition != edition) {
+                changed.push((number, edition, notes_in_part(store, number)?));
+            }
         }
-        (self.rules, self.edition) = (current, edition);
-        let mut stored: Vec<_> = self.rules.values().flatten().cloned().collect();
-        stored.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        Ok(Some((self.file.with_rules([self.file.rules.all(), &stored].concat()).into(), alerts)))
+        for (number, edition, notes) in changed {
+            let (known, mut rules) = (self.parts.get(&number).map(|part| &part.rules), HashMap::new());
+            for note in notes {
+                let rule = match known.and_then(|known| known.get(&note.value)) {
+                    Some(known) => known.clone(),
+                    None => self.compile(&note.read()?, plugins).map_err(|alert| alerts.push(alert)).ok(),
+                };
+                rules.insert(note.value, rule);
+            }
+            for old in known.into_iter().flat_map(|known| known.values().flatten()) {
+                self.in_force.remove(&old.name);
+            }
+            self.in_force.extend(rules.values().flatten().map(|rule| (rule.name.clone(), rule.clone())));
+            self.parts.insert(number, Part { edition, rules });
+        }
+        self.edition = edition;
+        let rules = self.file.rules.all().iter().chain(self.in_force.values()).cloned().collect();
+        Ok(Some((self.file.with_rules(rules).into(), alerts)))
     }
 
     fn compile(&self, stored: &StoredRule, plugins: &mut RulePlugins) -> std::result::Result<Arc<Rule>, Alert> {

@@ -1,6 +1,7 @@
 //! Rules that are made through the API.
 
 use runbell_mocks::{Mock, Service};
+use runbell_store::Shelf;
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -45,6 +46,26 @@ async fn a_rule_is_in_force_at_once_and_outlasts_crashes_and_reloads_until_it_is
     assert_eq!(codes(&admin.settle(failure("etl.d", "disk full")).await), [""; 0]);
     admin.get(&format!("{RULES}/etl")).await.problem(404);
     assert_eq!(put(&admin, "etl", rule("third")).await.ok()["enabled"], true);
+}
+
+#[tokio::test]
+async fn among_many_rules_a_change_leaves_the_others_in_force() {
+    let (mut host, ..) = start("").await;
+    // They are kept by the hash of their names, and these fill several pages at its ends and on both sides of its middle.
+    let is_crowded = |name: &String| [0, 31, 32, 63].contains(&(Shelf::Rules.folder(name).number >> 58));
+    let mut names: Vec<_> = (0..).map(|number| format!("rule-{number}")).filter(is_crowded).take(160).collect();
+    for name in &names {
+        put(&host.with_token("admin"), name, json!({"channels": "out", "on": "held"})).await.ok();
+    }
+    for name in names.split_off(150) {
+        host.with_token("admin").delete(&format!("{RULES}/{name}")).await.ok();
+    }
+    names.sort();
+    for _ in 0..2 {
+        let record = host.with_token("admin").settle(failure("etl", "disk full")).await;
+        assert_eq!(items(&record["decisions"]).iter().map(|made| text(&made["rule"])).collect::<Vec<_>>(), names);
+        host.crash().await;
+    }
 }
 
 #[tokio::test]
