@@ -65,6 +65,19 @@ async fn events_arrive_at_their_times_and_timers_run_until_the_end() {
 }
 
 #[tokio::test]
+async fn an_event_without_a_time_comes_with_the_one_before_it_in_lines_and_in_an_array() {
+    let site = night(&one_channel("type = 'log'"));
+    let mut events: Vec<_> = (0..40).map(|job| failure(&job.to_string(), "disk full")).collect();
+    (events[1]["time"], events[39]["time"]) = ("2027-01-04T12:00:00Z".into(), "2027-01-04T11:00:00Z".into());
+    let times = [(0, 10), (39, 11)].into_iter().chain((1..39).map(|job| (job, 12)));
+    let expected: Vec<_> = times.map(|(job, hour)| format!("2027-01-04T{hour}:00:00Z {job} failed")).collect();
+    for file in [events.iter().map(|event| format!("{event}\n")).collect(), format!("{:#}", json!(events))] {
+        site.write("night.jsonl", file);
+        assert_eq!(timeline(&simulate(&site, "2027-01-04T10:00:00Z", "2027-01-05").await), expected);
+    }
+}
+
+#[tokio::test]
 async fn bad_input_is_named() {
     let site = night(&one_channel("type = 'log'"));
     for (arguments, words) in [
