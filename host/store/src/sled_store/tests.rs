@@ -111,13 +111,13 @@ fn a_kill_while_opening_loses_nothing() {
     assert_eq!(session.restart().store.reader.event(id).unwrap().unwrap().event.job, "etl");
 }
 
-/// Opens the store's folder as plain sled, and gives the first byte of each key that is not the journal's or a frontier's.
+/// Opens the store's folder as plain sled, and gives the first byte of each key that is not the journal's or the redo log's.
 fn tables_left(session: Session<Folder>) -> String {
     let Session { store, place, .. } = session.restart();
     drop(store);
     let open = || sled::Config::new().path(place.0.path()).segment_size(8 << 20).open();
     let db = (0..100_000).find_map(|_| open().ok()).unwrap();
-    db.iter().keys().map(|key| char::from(key.unwrap()[0])).filter(|table| !"fx".contains(*table)).collect()
+    db.iter().keys().map(|key| char::from(key.unwrap()[0])).filter(|table| !"fS".contains(*table)).collect()
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::blocks::{self, EventBlock};
 use crate::{DUPLICATE_WINDOW, Result, Ruling, Shelf, State};
 
 /// For one call, as [`View::effort`] counts it.
-pub(super) const EFFORT: usize = 2 << 20;
+const EFFORT: usize = 2 << 20;
 /// An old run that has no more blocks left than this is indexed afresh.
 const FEW_BLOCKS: usize = 128;
 

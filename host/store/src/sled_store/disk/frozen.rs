@@ -5,8 +5,9 @@
 
 use sled::IVec;
 
+use super::Change;
 use super::key::{self, Table};
-use super::tree::Tree;
+use super::recent::Recent;
 use crate::Result;
 
 /// The first byte of a copy. One without it says that there was no such chunk.
@@ -27,16 +28,16 @@ impl Frozen {
         [&Table::Preserved.key([self.number]).0, chunk].concat()
     }
 
-    /// Call it before `chunk` changes.
-    pub(super) fn preserve(&self, db: &Tree, chunk: &[u8], batch: &mut sled::Batch) -> Result<()> {
-        if self.covers(chunk) && db.get(&self.copy_key(chunk))?.is_none() {
-            let copy = db.get(chunk)?.map(|value| [&[PRESENT][..], &value].concat());
-            batch.insert(self.copy_key(chunk), copy.unwrap_or_default());
+    /// What must be written before `chunk` changes.
+    pub(super) fn preserve(&self, db: &Recent, chunk: &[u8]) -> Result<Option<Change>> {
+        if !self.covers(chunk) || db.get(&self.copy_key(chunk))?.is_some() {
+            return Ok(None);
         }
-        Ok(())
+        let copy = db.get(chunk)?.map(|value| [&[PRESENT][..], &value].concat());
+        Ok(Some((self.copy_key(chunk).into(), Some(copy.unwrap_or_default().into()))))
     }
 
-    pub(super) fn get(&self, db: &Tree, chunk: &[u8]) -> Result<Option<IVec>> {
+    pub(super) fn get(&self, db: &Recent, chunk: &[u8]) -> Result<Option<IVec>> {
         if !self.covers(chunk) {
             return Ok(None);
         }
@@ -47,7 +48,7 @@ impl Frozen {
     }
 
     /// The first chunk's key in `from..to`, which must lie in one table.
-    pub(super) fn first(&self, db: &Tree, mut from: Vec<u8>, to: &[u8]) -> Result<Option<IVec>> {
+    pub(super) fn first(&self, db: &Recent, mut from: Vec<u8>, to: &[u8]) -> Result<Option<IVec>> {
         let head = self.copy_key(&[]).len();
         loop {
             let current = db.first(&from, to)?;

@@ -10,6 +10,8 @@ pub enum Table {
     Marks = b'M',
     /// It is there from the start of a restore to its end.
     Restoring = b'R',
+    /// Where the part of the redo log starts that sled does not have. Only sled has this key.
+    Settled = b'S',
     /// Block number: the events that came in together.
     Events = b'a',
     /// First event id: the rulings on neighbours in a block.
@@ -36,8 +38,7 @@ pub enum Table {
     Channels = b'm',
     /// Last event id: the identities of events that were trimmed before their run was sealed.
     Remnants = b'n',
-    /// How far bundling has come.
-    Frontiers = b'x',
+
     /// Another table's key: small chunks up to that one, with their keys.
     Bundles = b'y',
     /// A snapshot's number, and another table's key: the chunk that was there when the snapshot was taken.

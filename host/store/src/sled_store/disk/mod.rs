@@ -1,20 +1,30 @@
 //! Typed, compressed values on one sled tree, and a sync that is real.
+//!
+//! A batch goes to memory, where readers find it, and to the redo log. Each time that has a few megabytes, another
+//! thread writes what is left of them to sled. So sled gets only what is durable, and is synced as soon as it has it.
 
 mod frozen;
 mod key;
+mod recent;
+mod redo;
 mod tree;
 mod view;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::{Arc, Weak};
+use std::thread::{self, JoinHandle};
 
 use parking_lot::{Mutex, RwLock};
+use sled::IVec;
 
 pub(super) use self::frozen::Frozen;
 pub(super) use self::key::{Key, Table};
-use self::tree::{Frontiers, Tree};
+use self::recent::Recent;
+use self::redo::{Mark, Redo};
+use self::tree::Tree;
 pub(super) use self::view::{Batch, View};
 use crate::{Error, FORMAT, Result};
 
@@ -25,15 +35,65 @@ const CHUNK_BYTES: usize = 32_000;
 
 const CACHE_BYTES: u64 = 16 << 20;
 
+/// A chunk's key and its new value. None removes it.
+type Change = (IVec, Option<IVec>);
+
 pub(super) struct Disk {
-    db: Tree,
-    /// sled's own data file.
-    file: File,
-    /// Keeps a reader from seeing half of a batch.
-    batches: RwLock<()>,
+    /// Its lock keeps a reader from seeing half of a batch.
+    db: RwLock<Recent>,
+    /// Only the writer takes it.
+    log: Mutex<Log>,
     /// Oldest first.
     frozen: Mutex<Vec<Weak<Frozen>>>,
     _lock: File,
+}
+
+struct Log {
+    redo: Redo,
+    sled: Sled,
+    /// The thread that gives sled the last turn's changes.
+    settling: Option<JoinHandle<Result<()>>>,
+}
+
+#[derive(Clone)]
+struct Sled {
+    tree: Arc<Tree>,
+    /// Its own data file.
+    file: Arc<File>,
+}
+
+impl Sled {
+    fn settled(&self) -> Result<Option<Mark>> {
+        let mark = self.tree.0.get([Table::Settled as u8])?.map(|mark| postcard::from_bytes(&mark));
+        mark.transpose().map_err(|error| Error::Damaged(format!("its place in the redo log: {error}")))
+    }
+
+    /// `changes` are all that the redo log has before `mark`.
+    fn settle(&self, changes: &[Change], mark: Mark) -> Result<()> {
+        self.tree.write(changes)?;
+        self.sync()?;
+        self.tree.0.insert([Table::Settled as u8], postcard::to_stdvec(&mark).expect("a mark is plain data"))?;
+        self.sync()
+    }
+
+    /// On Linux sled's flush is `sync_file_range`, which reaches neither the file's size nor the drive's cache.
+    fn sync(&self) -> Result<()> {
+        self.tree.0.flush()?;
+        Ok(self.file.sync_data()?)
+    }
+}
+
+impl Log {
+    fn finish_settling(&mut self) -> Result<()> {
+        self.settling.take().map_or(Ok(()), |thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        // The redo log still has what could not be settled.
+        let _ = self.settling.take().map(JoinHandle::join);
+    }
 }
 
 impl Disk {
@@ -53,26 +113,27 @@ impl Disk {
         remove_unfinished_snapshots(folder)?;
 
         let config = sled::Config::new().path(folder).segment_size(SEGMENT_BYTES).cache_capacity(CACHE_BYTES);
-        let db = config.flush_every_ms(None).open()?;
-        let disk = Self {
-            db: Tree(db),
-            file: File::options().write(true).open(folder.join("db"))?,
-            batches: RwLock::default(),
-            frozen: Mutex::default(),
-            _lock: lock,
-        };
-
-        // What a killed process wrote may be in the page cache only, and duplicates are about to be judged by it.
-        disk.sync()?;
+        let tree = Arc::new(Tree(config.flush_every_ms(None).open()?));
+        let sled = Sled { tree: tree.clone(), file: File::options().write(true).open(folder.join("db"))?.into() };
+        let (mut recent, settled) = (Recent::new(tree), sled.settled()?);
+        let mut redo = Redo::open(folder, settled.unwrap_or_else(Mark::first), |change| recent.change(change))?;
+        // What a killed process gave sled may be in the page cache only, and a file of the log is about to be reused.
+        sled.sync()?;
+        let replayed = recent.end_turn();
+        if settled.is_none() || !replayed.is_empty() {
+            sled.settle(&replayed, redo.end_turn())?;
+            recent.forget_earlier_turns();
+        }
         File::open(folder.join("conf"))?.sync_all()?;
         for folder in fs::canonicalize(folder)?.ancestors().take(3).filter_map(|folder| File::open(folder).ok()) {
             folder.sync_all()?;
         }
-        Ok(disk)
+        let log = Log { redo, sled, settling: None }.into();
+        Ok(Self { db: recent.into(), log, frozen: Mutex::default(), _lock: lock })
     }
 
     pub fn view(&self) -> View<'_> {
-        View { db: &self.db, frozen: None, effort: 0.into(), _whole_batches: self.batches.read() }
+        View { db: self.db.read(), frozen: None, effort: 0.into() }
     }
 
     pub fn frozen_view<'a>(&'a self, frozen: &'a Frozen) -> View<'a> {
@@ -101,37 +162,42 @@ impl Disk {
     }
 
     /// No view sees the batch without what `along` does.
-    pub fn apply_with(&self, batch: Batch, along: impl FnOnce()) -> Result<()> {
-        let (frozen, mut writes): (Vec<_>, _) =
-            (self.frozen.lock().iter().filter_map(Weak::upgrade).collect(), sled::Batch::default());
-        for (chunk, _) in &batch.0 {
-            frozen.iter().try_for_each(|frozen| frozen.preserve(&self.db, chunk, &mut writes))?;
+    pub fn apply_with(&self, Batch(mut changes): Batch, along: impl FnOnce()) -> Result<()> {
+        let (frozen, count): (Vec<_>, _) =
+            (self.frozen.lock().iter().filter_map(Weak::upgrade).collect(), changes.len());
+        for frozen in frozen {
+            let db = self.db.read();
+            for place in 0..count {
+                changes.extend(frozen.preserve(&db, &changes[place].0)?);
+            }
         }
-        self.db.change(batch.0, &mut writes)?;
-        let _readers_out = self.batches.write();
+        let mut log = self.log.lock();
+        if log.redo.is_full() {
+            self.end_turn(&mut log)?;
+        }
+        changes.iter().for_each(|change| log.redo.add(change));
+        let mut db = self.db.write();
         along();
-        Ok(self.db.0.apply_batch(writes)?)
+        changes.into_iter().for_each(|change| db.change(change));
+        Ok(())
     }
 
-    /// Bundles small values for about `effort`, and says whether there are more. Only the writer may call it.
-    pub fn bundle_up(&self, effort: usize) -> Result<bool> {
-        let (key, mut batch, mut writes) = (Table::Frontiers.key([]), Batch::default(), sled::Batch::default());
-        let before: Frontiers = self.view().get(&key)?.unwrap_or_default();
-        let mut frontiers = before.clone();
-        let has_more = self.db.bundle_up(&mut frontiers, effort, &mut writes)?;
-        if frontiers != before {
-            batch.put(&key, &frontiers)?;
-            self.db.change(batch.0, &mut writes)?;
-            let _readers_out = self.batches.write();
-            self.db.0.apply_batch(writes)?;
-        }
-        Ok(has_more)
+    /// It waits for the turn before, so a slow sled slows the writer down, and memory stays bounded.
+    fn end_turn(&self, log: &mut Log) -> Result<()> {
+        log.redo.sync()?;
+        log.finish_settling()?;
+        let (changes, mark, sled) = (self.db.write().end_turn(), log.redo.end_turn(), log.sled.clone());
+        log.settling = Some(thread::Builder::new().name("settling".into()).spawn(move || sled.settle(&changes, mark))?);
+        Ok(())
     }
 
-    /// On Linux sled's flush is `sync_file_range`, which reaches neither the file's size nor the drive's cache.
     pub fn sync(&self) -> Result<()> {
-        self.db.0.flush()?;
-        Ok(self.file.sync_data()?)
+        let mut log = self.log.lock();
+        if log.settling.as_ref().is_some_and(JoinHandle::is_finished) {
+            log.finish_settling()?;
+            self.db.write().forget_earlier_turns();
+        }
+        Ok(log.redo.sync()?)
     }
 }
 

@@ -3,11 +3,10 @@
 //! sled needs memory and start-up time for every few keys, and events that come one at a time make several keys each.
 //! A chunk is either loose or in one bundle, and nothing above this file can tell which.
 
-use std::collections::BTreeMap;
-
+use serde::{Serialize, Serializer};
 use sled::IVec;
 
-use super::{CHUNK_BYTES, Table};
+use super::{CHUNK_BYTES, Change, Table};
 use crate::Result;
 
 /// Those with a key for each block. Their keys end in the block's or an event's number, and the chunk's.
@@ -19,12 +18,22 @@ const SMALL_BYTES: usize = 2048;
 
 pub(super) struct Tree(pub sled::Db);
 
-/// For each series of keys that differ only in their tail, the key from which nothing has been bundled. It only rises,
-/// so bundles do not overlap.
-pub(super) type Frontiers = BTreeMap<Vec<u8>, Vec<u8>>;
+/// serde would go through a plain slice a byte at a time.
+pub(super) struct Bytes<'a>(pub &'a [u8]);
+
+impl Serialize for Bytes<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0)
+    }
+}
 
 fn is_bundled(key: &[u8]) -> bool {
     BUNDLED.iter().any(|table| *table as u8 == key[0])
+}
+
+/// What the keys of one bundle have in common. Empty for a table that has none.
+fn series(key: &[u8]) -> &[u8] {
+    if is_bundled(key) { &key[..key.len() - KEY_TAIL] } else { &[] }
 }
 
 /// A bundle is named after the last key that it was made with.
@@ -41,7 +50,22 @@ fn entries(mut bundle: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 }
 
 fn bundle<'a>(entries: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Vec<u8> {
-    entries.fold(Vec::new(), |bundle, entry| postcard::to_extend(&entry, bundle).expect("bytes are plain data"))
+    let add =
+        |bundle, (key, value)| postcard::to_io(&(Bytes(key), Bytes(value)), bundle).expect("bytes are plain data");
+    entries.fold(Vec::new(), add)
+}
+
+/// Two runs of chunks as one, in the order of their keys.
+pub(super) fn merge(
+    one: impl Iterator<Item = Result<(IVec, IVec)>>,
+    other: impl Iterator<Item = Result<(IVec, IVec)>>,
+) -> impl Iterator<Item = Result<(IVec, IVec)>> {
+    let (mut one, mut other) = (one.peekable(), other.peekable());
+    std::iter::from_fn(move || match (one.peek(), other.peek()) {
+        (Some(Ok((first, _))), Some(Ok((second, _)))) if first < second => one.next(),
+        (Some(Err(_)), _) | (_, None) => one.next(),
+        _ => other.next(),
+    })
 }
 
 impl Tree {
@@ -70,13 +94,13 @@ impl Tree {
         Ok(loose)
     }
 
-    /// The table's last key that is not above `key`.
-    pub fn last(&self, key: &[u8]) -> Result<Option<IVec>> {
-        let mut last = self.0.range(&key[..1]..=key).keys().next_back().transpose()?;
-        let before = is_bundled(key).then(|| self.0.range(name(&key[..1])..name(key)).next_back()).flatten();
-        for bundle in before.into_iter().chain(self.bundles(key).next()) {
+    /// The table's last key below `to`.
+    pub fn last(&self, to: &[u8]) -> Result<Option<IVec>> {
+        let mut last = self.0.range(&to[..1]..to).keys().next_back().transpose()?;
+        let before = is_bundled(to).then(|| self.0.range(name(&to[..1])..name(to)).next_back()).flatten();
+        for bundle in before.into_iter().chain(self.bundles(to).next()) {
             let bundle = bundle?.1;
-            let bundled = entries(&bundle).take_while(|(other, _)| *other <= key).last();
+            let bundled = entries(&bundle).take_while(|(other, _)| *other < to).last();
             last = last.max(bundled.map(|(other, _)| other.into()));
         }
         Ok(last)
@@ -84,134 +108,83 @@ impl Tree {
 
     /// The table's chunks from `from` on.
     pub fn scan(&self, from: Vec<u8>) -> impl Iterator<Item = Result<(IVec, IVec)>> + use<> {
-        let mut loose = self.0.range(&from[..]..&[from[0] + 1][..]).peekable();
-        let unbundled = self.bundles(&from).flat_map(move |bundle| match bundle {
+        let loose = self.0.range(&from[..]..&[from[0] + 1][..]).map(|chunk| Ok(chunk?));
+        let bundled = self.bundles(&from).flat_map(move |bundle| match bundle {
             Ok((_, bundle)) => {
                 let later = entries(&bundle).filter(|(key, _)| **key >= *from);
                 later.map(|(key, value)| Ok((IVec::from(key), IVec::from(value)))).collect()
             }
-            Err(error) => vec![Err(error)],
+            Err(error) => vec![Err(error.into())],
         });
-        let mut bundled = unbundled.peekable();
-        std::iter::from_fn(move || {
-            let is_loose = match (loose.peek(), bundled.peek()) {
-                (Some(Ok((one, _))), Some(Ok((other, _)))) => one < other,
-                (Some(Err(_)), _) | (_, None) => true,
-                _ => false,
-            };
-            Some(if is_loose { loose.next() } else { bundled.next() }?.map_err(Into::into))
-        })
+        merge(loose, bundled)
     }
 
-    /// Adds changes to `batch`. A chunk that changes leaves its bundle.
-    pub fn change(&self, changes: Vec<(IVec, Option<IVec>)>, batch: &mut sled::Batch) -> Result<()> {
-        let mut touched = BTreeMap::new();
-        for (key, value) in changes {
-            if let Some((name, bundle)) = self.bundles(&key).next().transpose()?
-                && entries(&bundle).find(|(other, _)| **other >= *key).is_some_and(|(other, _)| *other == *key)
-            {
-                touched.entry(name).or_insert((bundle, Vec::new())).1.push(key.clone());
+    /// Takes changes in the order of their keys. It is not atomic, but other keys read the same throughout, and writing
+    /// the same changes again mends a write that was cut short.
+    pub fn write(&self, changes: &[Change]) -> Result<()> {
+        for changes in changes.chunk_by(|(one, _), (other, _)| series(one) == series(other)) {
+            let series = series(&changes[0].0);
+            if series.is_empty() {
+                changes.iter().try_for_each(|change| self.write_loose(change))?;
+                continue;
             }
-            match value {
-                Some(value) => batch.insert(key, value),
-                None => batch.remove(key),
-            }
+            // Only what follows the last bundle makes new ones, so bundles do not overlap.
+            let end = name(&[series, &[u8::MAX; KEY_TAIL]].concat());
+            let last = self.0.range(name(series)..=end).keys().next_back().transpose()?;
+            let is_old = |(key, _): &Change| last.as_ref().is_some_and(|name| **key <= name[1..]);
+            let (old, new) = changes.split_at(changes.partition_point(is_old));
+            self.unbundle(old)?;
+            old.iter().try_for_each(|change| self.write_loose(change))?;
+            self.write_bundled(new)?;
         }
-        for (name, (old, leaving)) in touched {
-            match bundle(entries(&old).filter(|(key, _)| !leaving.iter().any(|other| **other == **key))) {
-                rest if rest.is_empty() => batch.remove(name),
-                rest => batch.insert(name, rest),
+        Ok(())
+    }
+
+    fn write_loose(&self, (key, value): &Change) -> Result<()> {
+        match value {
+            Some(value) => self.0.insert(key, value)?,
+            None => self.0.remove(key)?,
+        };
+        Ok(())
+    }
+
+    /// A chunk that changes leaves its bundle.
+    fn unbundle(&self, mut changes: &[Change]) -> Result<()> {
+        while let Some((first, _)) = changes.first()
+            && let Some((name, old)) = self.bundles(first).next().transpose()?
+        {
+            let leaving;
+            (leaving, changes) = changes.split_at(changes.partition_point(|(key, _)| **key <= name[1..]));
+            let stays = |key: &[u8]| leaving.binary_search_by(|(other, _)| other[..].cmp(key)).is_err();
+            let rest = bundle(entries(&old).filter(|(key, _)| stays(key)));
+            if rest.len() < old.len() {
+                self.write_loose(&(name, (!rest.is_empty()).then(|| rest.into())))?;
             }
         }
         Ok(())
     }
 
-    /// Adds new bundles to `batch`, reading about `allowance` bytes. True if that did not reach the end.
-    pub fn bundle_up(&self, frontiers: &mut Frontiers, mut allowance: usize, batch: &mut sled::Batch) -> Result<bool> {
-        for table in BUNDLED.map(|table| table as u8) {
-            let mut from = vec![table];
-            while let Some(key) = self.0.range(from..vec![table + 1]).keys().next().transpose()? {
-                let series = &key[..key.len() - KEY_TAIL];
-                from = [series, &[u8::MAX; KEY_TAIL]].concat();
-                let frontier = frontiers.entry(series.into()).or_insert_with(|| series.into());
-                while self.bundle_next(frontier, &from, &mut allowance, batch)? {
-                    if allowance == 0 {
-                        return Ok(true);
+    fn write_bundled(&self, changes: &[Change]) -> Result<()> {
+        let Some((first, _)) = changes.first() else { return Ok(()) };
+        let last_loose = self.0.range(&first[..]..=&changes[changes.len() - 1].0[..]).keys().next_back().transpose()?;
+        let (mut small, mut bytes) = (Vec::new(), 0);
+        for (place, change @ (key, value)) in changes.iter().enumerate() {
+            match value {
+                Some(value) if value.len() > SMALL_BYTES => self.write_loose(change)?,
+                _ => {
+                    if Some(key) <= last_loose.as_ref() {
+                        self.0.remove(key)?;
                     }
+                    small.extend(value.as_ref().map(|value| (&**key, &**value)));
+                    bytes += value.as_ref().map_or(0, |value| key.len() + value.len());
                 }
             }
-        }
-        Ok(false)
-    }
-
-    /// False if too few chunks have come since `frontier`.
-    fn bundle_next(
-        &self,
-        frontier: &mut Vec<u8>,
-        end: &[u8],
-        allowance: &mut usize,
-        batch: &mut sled::Batch,
-    ) -> Result<bool> {
-        let (mut small, mut bytes, mut chunks) = (Vec::new(), 0, self.0.range(&frontier[..]..end));
-        for seen in 1.. {
-            let Some((key, value)) = chunks.next().transpose()? else { return Ok(false) };
-            *allowance = allowance.saturating_sub(SMALL_BYTES + value.len());
-            let next = [&key[..], &[0]].concat();
-            if value.len() <= SMALL_BYTES {
-                bytes += key.len() + value.len();
-                small.push((key, value));
-            }
-            if seen == BUNDLE_CHUNKS || bytes + 2 * SMALL_BYTES > CHUNK_BYTES {
-                *frontier = next;
-                break;
+            let is_full = small.len() == BUNDLE_CHUNKS || bytes + 2 * SMALL_BYTES > CHUNK_BYTES;
+            if let Some((last, _)) = small.last().filter(|_| is_full || place + 1 == changes.len()) {
+                self.0.insert(name(last), bundle(small.iter().copied()))?;
+                (small, bytes) = (Vec::new(), 0);
             }
         }
-        if let [_, .., (last, _)] = &small[..] {
-            batch.insert(name(last), bundle(small.iter().map(|(key, value)| (&**key, &**value))));
-            small.into_iter().for_each(|(key, _)| batch.remove(key));
-        }
-        Ok(true)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn bundles_change_nothing_that_can_be_read() {
-        let tree = Tree(sled::Config::new().temporary(true).open().unwrap());
-        let (mut random, mut model, mut frontiers) = (fastrand::Rng::with_seed(9), BTreeMap::new(), Frontiers::new());
-        let any_key = |random: &mut fastrand::Rng, newest: u64| {
-            let block = if random.bool() { random.u64(..=newest) } else { newest };
-            let keys = [Table::Events.key([block]), Table::Channels.key([0, random.u64(..2), block])];
-            IVec::from(random.choice(keys).unwrap().chunk(0))
-        };
-        for newest in 0..1500 {
-            let (mut batch, mut changes) = (sled::Batch::default(), Vec::new());
-            for _ in 0..4 {
-                let size = random.choice([0, 9, 9, 9, 900, 3000]).filter(|_| random.u8(..4) > 0);
-                let (key, value) =
-                    (any_key(&mut random, newest), size.map(|size| IVec::from(vec![random.u8(..); size])));
-                model.remove(&key);
-                model.extend(value.clone().map(|value| (key.clone(), value)));
-                changes.push((key, value));
-            }
-            tree.change(changes, &mut batch).unwrap();
-            tree.0.apply_batch(std::mem::take(&mut batch)).unwrap();
-            if newest % 50 == 0 {
-                tree.bundle_up(&mut frontiers, 400_000, &mut batch).unwrap();
-                tree.0.apply_batch(batch).unwrap();
-            }
-
-            let key = any_key(&mut random, newest);
-            let (start, end) = (IVec::from(&key[..1]), IVec::from(&[key[0] + 1]));
-            let later = model.range(key.clone()..end.clone()).map(|(key, value)| (key.clone(), value.clone()));
-            assert_eq!(tree.get(&key).unwrap().as_ref(), model.get(&key));
-            assert_eq!(tree.first(&key, &end).unwrap(), later.clone().next().map(|(key, _)| key));
-            assert!(tree.scan(key.to_vec()).map(Result::unwrap).take(80).eq(later.take(80)));
-            assert_eq!(tree.last(&key).unwrap().as_ref(), model.range(start..=key).next_back().map(|(key, _)| key));
-        }
-        assert!(tree.0.len() < model.len() * 9 / 10, "{} keys for {}", tree.0.len(), model.len());
+        Ok(())
     }
 }

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sled::IVec;
 
-use super::tree::Tree;
-use super::{CHUNK_BYTES, Frozen, Key, Table};
+use super::recent::Recent;
+use super::{CHUNK_BYTES, Change, Frozen, Key, Table};
 use crate::{Error, FORMAT, Result};
 
 /// What a look-up costs, in the bytes that could be unpacked in that time.
@@ -21,11 +21,10 @@ fn damaged(key: &Key, cause: impl std::fmt::Display) -> Error {
 
 /// Reads between two batches. It holds the writer up, so keep it briefly, and never two at once.
 pub struct View<'a> {
-    pub(super) db: &'a Tree,
+    pub(super) db: RwLockReadGuard<'a, Recent>,
     /// With one, only `get`, `require`, `at_or_after` and `keys` may be used.
     pub(super) frozen: Option<&'a Frozen>,
     pub(super) effort: Cell<usize>,
-    pub(super) _whole_batches: RwLockReadGuard<'a, ()>,
 }
 
 impl View<'_> {
@@ -40,7 +39,7 @@ impl View<'_> {
 
     fn chunk(&self, key: &Key, number: u16) -> Result<Option<IVec>> {
         let value = match self.frozen {
-            Some(frozen) => frozen.get(self.db, &key.chunk(number))?,
+            Some(frozen) => frozen.get(&self.db, &key.chunk(number))?,
             None => self.db.get(&key.chunk(number))?,
         };
         self.spend(value.as_ref());
@@ -109,7 +108,7 @@ impl View<'_> {
         self.spend(None);
         let found = match self.frozen {
             _ if *from.0 >= *end => None,
-            Some(frozen) => frozen.first(self.db, from.0.clone(), end)?,
+            Some(frozen) => frozen.first(&self.db, from.0.clone(), end)?,
             None => self.db.first(&from.0, end)?,
         };
         Ok(found.map(|chunk| Key::of_chunk(&chunk)))
@@ -135,13 +134,17 @@ impl View<'_> {
     }
 
     /// Adds the removal of the chunks in `from..to`, until its effort reaches `most`. False if that leaves some, so it
-    /// is for values that nobody will read again. It does not look inside bundles.
+    /// is for values that nobody will read again.
     pub fn clear(&self, batch: &mut Batch, from: &Key, to: &Key, most: usize) -> Result<bool> {
-        for entry in self.db.0.range(&from.0[..]..&to.0[..]) {
+        let starts = (from.0[0]..=to.0[0]).map(|table| vec![table].max(from.0.clone())).filter(|start| *start < to.0);
+        for entry in starts.flat_map(|start| self.db.scan(start)) {
+            let (chunk, value) = entry?;
+            if *chunk >= *to.0 {
+                break;
+            }
             if self.effort() >= most {
                 return Ok(false);
             }
-            let (chunk, value) = entry?;
             self.spend(Some(&value));
             batch.0.push((chunk, None));
         }
@@ -159,7 +162,7 @@ fn split_head<'a>(key: &Key, first: &'a [u8]) -> Result<(u16, &'a [u8])> {
 
 /// Chunks to write or remove. Of two with one key, the later counts.
 #[derive(Default)]
-pub struct Batch(pub(super) Vec<(IVec, Option<IVec>)>);
+pub struct Batch(pub(super) Vec<Change>);
 
 impl Batch {
     pub fn is_empty(&self) -> bool {

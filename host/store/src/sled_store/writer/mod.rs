@@ -12,7 +12,7 @@ use super::index::{Header, Run, job_hash};
 use super::journal::Journal;
 use super::notes::write_notes;
 use super::snapshot::SledSnapshot;
-use super::trim::{EFFORT, Stage, Sweep};
+use super::trim::{Stage, Sweep};
 use crate::blocks::{self, Additions, BlockNumbers, NewEvents};
 use crate::{Admission, Commit, Error, Fence, Parcel, Piece, Result, Selection, Snapshot, Waiting, Writer};
 
@@ -214,9 +214,7 @@ impl Writer for SledWriter {
 
     fn trim(&mut self, fence: Fence, horizon: Moment, awaited: &[EventId]) -> Result<bool> {
         self.check(fence)?;
-        if self.sweep.is_none() && self.store.disk.bundle_up(EFFORT)? {
-            return Ok(true);
-        }
+
         let marks = Marks { last_decided: self.last_decided, last_message_block: self.message_numbers.last() };
         let Self { store, duplicates, last_sealed, .. } = self;
         let sweep = Sweep { store, duplicates, horizon, awaited, marks, last_sealed: *last_sealed };

@@ -12,7 +12,6 @@ use crate::sled_store::statuses::{Backlogs, Status, Statuses};
 use crate::{Error, Piece, Progress, Result, Ruling, Standing, State, Waiting};
 
 const CLEARED_AT_ONCE: usize = 8 << 20;
-const BUNDLED_AT_ONCE: usize = 512;
 
 impl SledWriter {
     pub(super) fn fill(&mut self, pieces: &mut dyn Iterator<Item = Result<Piece>>) -> Result<()> {
@@ -25,7 +24,7 @@ impl SledWriter {
         self.clear()?;
 
         let mut latest = Moment(0);
-        for (count, piece) in pieces.enumerate() {
+        for piece in pieces {
             let mut batch = Batch::default();
             match piece? {
                 Piece::Events { first, received_at, events } => {
@@ -40,9 +39,6 @@ impl SledWriter {
             }
             store.disk.apply(batch)?;
             self.seal_indexes_if_full(latest)?;
-            if count % BUNDLED_AT_ONCE == BUNDLED_AT_ONCE - 1 {
-                store.disk.bundle_up(usize::MAX)?;
-            }
         }
         self.seal_indexes(latest)?;
 
@@ -55,7 +51,7 @@ impl SledWriter {
 
     /// Of what a host has noted without any event, or an earlier restore has left.
     fn clear(&mut self) -> Result<()> {
-        let (store, from, to) = (self.store.clone(), Table::Events.key([]), Table::Preserved.key([]));
+        let (store, from, to) = (self.store.clone(), Table::Events.key([]), Table::Bundles.key([]));
         let mut is_clear = false;
         while !is_clear {
             let mut batch = Batch::default();

@@ -1,0 +1,126 @@
+//! The redo log: what has been synced, and is not safely in sled yet.
+//!
+//! A sync of sled wakes all of its threads and goes to the drive three times. One of this log writes over blocks that
+//! its file already has, so it goes there once. Two files take turns: one fills while sled takes in the other.
+
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sled::IVec;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Change;
+use super::tree::Bytes;
+
+/// A file's turn ends at either bound, which limits memory and the time that opening takes.
+const TURN_BYTES: usize = 4 << 20;
+const TURN_CHANGES: usize = 32_768;
+/// A record's checksum and length. Its changes follow.
+const HEAD_BYTES: usize = 16;
+
+/// The start of a turn. Each record's checksum is seeded with the one before, so nothing that an earlier turn or a torn
+/// write has left can pass for the next record.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Mark {
+    file: usize,
+    checksum: u64,
+}
+
+impl Mark {
+    /// Not to be guessed, or an event's text could spell out a record.
+    pub fn first() -> Self {
+        Self { file: 0, checksum: RandomState::new().hash_one(()) }
+    }
+}
+
+pub(super) struct Redo {
+    files: [File; 2],
+    /// The present file, and the checksum of the last record.
+    at: Mark,
+    written_bytes: usize,
+    changes: usize,
+    /// With room for its head.
+    next_record: Vec<u8>,
+}
+
+impl Redo {
+    /// Gives `replay` the changes from `from` on. If there are any, a turn must end before more are added.
+    pub fn open(folder: &Path, from: Mark, mut replay: impl FnMut(Change)) -> io::Result<Self> {
+        let (first, second) = (open_file(&folder.join("redo-0"))?, open_file(&folder.join("redo-1"))?);
+        let next_record = vec![0; HEAD_BYTES];
+        let mut redo = Self { files: [first.0, second.0], at: from, written_bytes: 0, changes: 0, next_record };
+        let contents = [first.1, second.1];
+        for file in [from.file, 1 - from.file] {
+            let mut rest = &contents[file][..];
+            while let Some((checksum, mut changes, after)) = record(rest, redo.at.checksum) {
+                while let Ok(((key, value), more)) = postcard::take_from_bytes::<(&[u8], Option<&[u8]>)>(changes) {
+                    replay((key.into(), value.map(IVec::from)));
+                    changes = more;
+                }
+                (redo.at, rest) = (Mark { file, checksum }, after);
+            }
+        }
+        Ok(redo)
+    }
+
+    pub fn add(&mut self, (key, value): &Change) {
+        let change = (Bytes(key), value.as_deref().map(Bytes));
+        postcard::to_io(&change, &mut self.next_record).expect("bytes are plain data");
+        self.changes += 1;
+    }
+
+    pub fn sync(&mut self) -> io::Result<()> {
+        let Some(length) = self.next_record.len().checked_sub(HEAD_BYTES).filter(|length| *length > 0) else {
+            return Ok(());
+        };
+        let (record, file) = (&mut self.next_record, &self.files[self.at.file]);
+        record[8..HEAD_BYTES].copy_from_slice(&(length as u64).to_le_bytes());
+        let checksum = xxh3_64_with_seed(&record[8..], self.at.checksum);
+        record[..8].copy_from_slice(&checksum.to_le_bytes());
+        file.write_all_at(record, self.written_bytes as u64)?;
+        file.sync_data()?;
+        self.at.checksum = checksum;
+        self.written_bytes += record.len();
+        record.truncate(HEAD_BYTES);
+        record.shrink_to(TURN_BYTES / 4);
+        Ok(())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.written_bytes + self.next_record.len() >= TURN_BYTES || self.changes >= TURN_CHANGES
+    }
+
+    /// Goes over to the other file, all of which must be safely in sled. Call it straight after a sync.
+    pub fn end_turn(&mut self) -> Mark {
+        (self.at.file, self.written_bytes, self.changes) = (1 - self.at.file, 0, 0);
+        self.at
+    }
+}
+
+/// The checksum and changes of the record at the start of `bytes`, if it is the one that follows `previous`, and the rest.
+fn record(bytes: &[u8], previous: u64) -> Option<(u64, &[u8], &[u8])> {
+    let (checksum, covered) = bytes.split_first_chunk()?;
+    let (length, rest) = covered.split_first_chunk()?;
+    let (changes, rest) = rest.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
+    let checksum = u64::from_le_bytes(*checksum);
+    (xxh3_64_with_seed(&covered[..8 + changes.len()], previous) == checksum).then_some((checksum, changes, rest))
+}
+
+/// With its contents, which are durable: what a killed process wrote may have been in the page cache only.
+fn open_file(path: &Path) -> io::Result<(File, Vec<u8>)> {
+    let (mut file, mut contents) =
+        (File::options().read(true).write(true).create(true).truncate(false).open(path)?, Vec::new());
+    file.read_to_end(&mut contents)?;
+    // Blocks that were only reserved would still need their own record to be changed at each sync.
+    for _ in (contents.len()..TURN_BYTES).step_by(ZEROS.len()) {
+        file.write_all(&ZEROS)?;
+    }
+    file.sync_all()?;
+    Ok((file, contents))
+}
+
+static ZEROS: [u8; 16 << 10] = [0; _];
