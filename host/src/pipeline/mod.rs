@@ -93,7 +93,9 @@ impl Pipeline {
 
     /// Returns once the events would survive a power cut. Their share is held until then, even if the sender hangs up.
     pub async fn submit(&self, events: Vec<Event>, share: Share) -> Result<Vec<Admission>, Unavailable> {
-        self.ask(|reply| Input::Events(events, reply, share)).await
+        // They are held here until then too, which leaves freeing them to this thread.
+        let events: Vec<_> = events.into_iter().map(Arc::new).collect();
+        self.ask(|reply| Input::Events(events.clone(), reply, share)).await
     }
 
     /// Returns once the change would survive a power cut.

@@ -1,6 +1,6 @@
 //! What is asked of the thread, and gathering it into rounds.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use runbell_engine::{Engine, Event, Moment};
@@ -19,7 +19,7 @@ const ROUND_EVENTS: usize = 4096;
 type Look = Box<dyn FnOnce(&Engine) + Send>;
 
 pub(super) enum Input {
-    Events(Vec<Event>, oneshot::Sender<Vec<Admission>>, Share),
+    Events(Vec<Arc<Event>>, oneshot::Sender<Vec<Admission>>, Share),
     /// Delivery has handed something in.
     Reports {
         is_urgent: bool,
@@ -37,7 +37,7 @@ pub(super) enum Input {
 /// round as a follower.
 #[derive(Default)]
 pub(super) struct Round {
-    events: Vec<Event>,
+    events: Vec<Arc<Event>>,
     admissions: Vec<Admission>,
     /// Each sender, with its number of events.
     senders: Vec<(oneshot::Sender<Vec<Admission>>, usize, Share)>,

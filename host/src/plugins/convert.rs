@@ -59,7 +59,7 @@ pub fn event(event: &Event, zone: &TimeZone) -> wit::Event {
 
 pub fn context(subject: &Subject<'_>, with_runs: bool) -> wit::Context {
     let zone = subject.zone;
-    let runs = subject.history.runs.iter().filter(|_| with_runs);
+    let runs = subject.history.runs().take_while(|_| with_runs);
     let runs = runs.map(|run| wit::PastRun {
         kind: run.kind.name().into(),
         ended_at: time(run.ended_at, zone),

@@ -44,7 +44,7 @@ impl Load {
         };
         let drafts = (self.count..self.count + events).map(&mut event);
         let events = drafts.map(|draft| draft.settle(&JobBook::default(), self.now).expect("an event")).collect();
-        self.store.writer.append(events, self.now)?;
+        self.store.writer.append(events.into_iter().map(Into::into).collect(), self.now)?;
 
         let (mut commit, mut states) = (Commit::default(), Vec::new());
         for (id, event) in self.store.writer.undecided()? {

@@ -75,7 +75,7 @@ pub struct Store {
 /// [`Error::Fenced`], drop the whole store and open it again.
 pub trait Writer: Send {
     /// Adds events to the intake log, leaving out duplicates. Answers for each, in order.
-    fn append(&mut self, events: Vec<Event>, now: Moment) -> Result<Vec<Admission>>;
+    fn append(&mut self, events: Vec<Arc<Event>>, now: Moment) -> Result<Vec<Admission>>;
 
     /// Takes the right to decide, unless another node's lease is running: that is [`Error::Fenced`], and costs little.
     /// Gives the engine's saved state, oldest first.

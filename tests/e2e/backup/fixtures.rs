@@ -110,7 +110,7 @@ fn make_past(site: &Site) {
     // sled's helper threads can hold its lock for a moment.
     let mut writer = (0..100_000).find_map(|_| open_sled(&site.path("data/store")).ok()).unwrap().writer;
     let (fence, _) = writer.lead().unwrap();
-    let decided = vec![writer.append(vec![event("trimmed")], long_ago).unwrap()[0].id];
+    let decided = vec![writer.append(vec![event("trimmed").into()], long_ago).unwrap()[0].id];
     writer.commit(fence, Commit { decided, ..Commit::default() }, long_ago).unwrap();
     while writer.trim(fence, now - Duration::from_hours(1), &[]).unwrap() {}
     writer.sync().unwrap();

@@ -127,7 +127,7 @@ impl Host {
     pub fn round(&mut self, events: Vec<Event>) -> Survived<Vec<EventId>> {
         self.engine.advance(self.now, &mut Plain);
         self.commit(Commit::default())?;
-        let admissions = self.store.writer.append(events, self.now).unwrap();
+        let admissions = self.store.writer.append(events.into_iter().map(Into::into).collect(), self.now).unwrap();
         let Report { attempted, notes, handovers, alerts, replaced } = std::mem::take(&mut self.report);
         handovers.into_iter().for_each(|handover| self.engine.hand_over(handover, self.now));
         alerts.into_iter().for_each(|alert| self.engine.alert(alert, self.now));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
-use reqwest::{Certificate, Client, redirect};
+use reqwest::{Certificate, Client, redirect, retry};
 use runbell_store::postgres_link::split_address;
 use url::Url;
 
@@ -68,7 +68,8 @@ impl Route {
 fn build(proxy: Option<Proxy>, roots: Option<Roots>) -> Result<Client, String> {
     install_crypto();
     let build = || {
-        let builder = Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+        let builder = Client::builder().redirect(redirect::Policy::none()).retry(retry::never());
+        let builder = builder.connect_timeout(CONNECT_TIMEOUT);
         let builder = match proxy {
             None => builder,
             Some(Proxy::Direct) => builder.no_proxy(),

@@ -28,7 +28,7 @@ impl JobKey {
 pub struct JobState {
     streak: u32,
     /// Newest first.
-    runs: Vec<PastRun>,
+    runs: Arc<Vec<PastRun>>,
     /// False for a job that is only expected so far.
     pub(crate) heard: bool,
     /// When it was last paused or resumed, and whether paused.
@@ -90,8 +90,21 @@ impl Told {
 pub struct History {
     /// Failed runs in a row, counting the present event.
     pub streak: u32,
+    /// Shared with the job's state, as few plugins look at them.
+    runs: Arc<Vec<PastRun>>,
+    /// The newest is the present event's own.
+    just_ended: bool,
+}
+
+impl History {
+    pub fn new(streak: u32, runs: Vec<PastRun>) -> Self {
+        Self { streak, runs: runs.into(), just_ended: false }
+    }
+
     /// The runs before the present event's, newest first.
-    pub runs: Vec<PastRun>,
+    pub fn runs(&self) -> impl Iterator<Item = &PastRun> {
+        self.runs.iter().skip(self.just_ended.into()).take(RUNS_KEPT)
+    }
 }
 
 impl JobState {
@@ -112,8 +125,9 @@ impl JobState {
             return None;
         }
         if event.kind.is_ending() {
-            let counted =
-                own.is_some_and(|place| self.runs.remove(place).kind.is_failure() && place < self.streak as usize);
+            let counted = own.is_some_and(|place| {
+                Arc::make_mut(&mut self.runs).remove(place).kind.is_failure() && place < self.streak as usize
+            });
             self.add_run(event, now);
             self.streak = self.streak.saturating_add(u32::from(event.kind.is_failure() && !counted));
         }
@@ -141,8 +155,9 @@ impl JobState {
         let duration_ms = event.started_at.and_then(|start| u64::try_from(event.time.0 - start.0).ok());
         let (run, attempt, kind) = (event.run.as_deref().map(Arc::from), event.attempt, event.kind.clone());
         let place = self.runs.iter().take_while(|past| credible(Some(past.ended_at), now) > Some(event.time)).count();
-        self.runs.insert(place, PastRun { run, attempt, kind, ended_at: event.time, duration_ms });
-        self.runs.truncate(RUNS_KEPT + 1);
+        let runs = Arc::make_mut(&mut self.runs);
+        runs.insert(place, PastRun { run, attempt, kind, ended_at: event.time, duration_ms });
+        runs.truncate(RUNS_KEPT + 1);
     }
 
     /// A late success says nothing of a job in trouble since, nor late trouble of one that has succeeded since,
@@ -186,10 +201,7 @@ impl JobState {
 
     /// `just_ended` says that the newest run is the present event's own.
     pub(crate) fn history(&self, just_ended: bool) -> History {
-        History {
-            streak: self.streak,
-            runs: self.runs.iter().skip(just_ended.into()).take(RUNS_KEPT).cloned().collect(),
-        }
+        History { streak: self.streak, runs: self.runs.clone(), just_ended }
     }
 
     pub(crate) fn told_by(&self, rule: &str) -> Option<&Told> {

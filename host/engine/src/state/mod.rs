@@ -34,7 +34,7 @@ macro_rules! tables {
         /// A piece of state as it is stored. One without a value removes what was stored under its key.
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         pub enum Record {
-            $($record($key, Option<$value>),)*
+            $($record(Arc<$key>, Option<Arc<$value>>),)*
         }
 
         impl Record {

@@ -1,4 +1,8 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::Moment;
 
@@ -10,54 +14,74 @@ pub(crate) trait Due {
     }
 }
 
-/// An ordered map that knows which of its keys have changed, and which come due next.
+/// An ordered map that knows which of its keys have changed, and which come due next. Keys and values are shared, so
+/// handing changes to the store copies nothing.
 #[derive(Debug)]
 pub(crate) struct Table<K, V> {
-    values: BTreeMap<K, V>,
-    by_due: BTreeSet<(Moment, K)>,
-    changed: BTreeSet<K>,
+    slots: HashMap<Arc<K>, Slot<K, V>>,
+    order: BTreeSet<Arc<K>>,
+    by_due: BTreeSet<(Moment, Arc<K>)>,
+    changed: Vec<Arc<K>>,
+    /// A key that has gone and come again may be in `changed` twice.
+    has_removals: bool,
+}
+
+#[derive(Debug)]
+struct Slot<K, V> {
+    key: Arc<K>,
+    value: Arc<V>,
+    has_changed: bool,
 }
 
 impl<K, V> Default for Table<K, V> {
     fn default() -> Self {
-        Self { values: BTreeMap::new(), by_due: BTreeSet::new(), changed: BTreeSet::new() }
+        let (slots, order, by_due, changed) = Default::default();
+        Self { slots, order, by_due, changed, has_removals: false }
     }
 }
 
-impl<K: Clone + Ord, V: Clone + Due> Table<K, V> {
+impl<K, V> Slot<K, V> {
+    fn note_change(&mut self, changed: &mut Vec<Arc<K>>) {
+        if !std::mem::replace(&mut self.has_changed, true) {
+            changed.push(self.key.clone());
+        }
+    }
+}
+
+impl<K: Clone + Ord + Hash, V: Clone + Due> Table<K, V> {
     pub fn len(&self) -> usize {
-        self.values.len()
+        self.slots.len()
     }
 
     pub fn get(&self, key: &K) -> Option<&V> {
-        self.values.get(key)
+        self.slots.get(key).map(|slot| &*slot.value)
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, &V)> {
-        self.values.iter()
+        self.order.iter().map(|key| (&**key, &*self.slots[key].value))
     }
 
     pub fn from(&self, first: &K) -> impl Iterator<Item = (&K, &V)> + use<'_, K, V> {
-        self.values.range(first..)
+        self.order.range::<K, _>(first..).map(|key| (&**key, &*self.slots[key].value))
     }
 
     /// The keys from `first` on, for as long as `belongs` holds.
     pub fn keys_from(&self, first: &K, belongs: impl Fn(&K) -> bool) -> Vec<K> {
-        self.from(first).map(|(key, _)| key).take_while(|key| belongs(key)).cloned().collect()
+        self.order.range::<K, _>(first..).map(|key| &**key).take_while(|key| belongs(key)).cloned().collect()
     }
 
     pub fn put(&mut self, key: K, value: V) {
-        self.note_change(&key);
-        self.restore(key, Some(value));
+        let key = Arc::new(key);
+        self.restore(key.clone(), Some(value.into()));
+        self.slots.get_mut(&key).expect("it was just added").note_change(&mut self.changed);
     }
 
     /// Changes the value in place, if there is one.
     pub fn change<R>(&mut self, key: &K, change: impl FnOnce(&mut V) -> R) -> Option<R> {
-        let value = self.values.get_mut(key)?;
-        let (before, result) = (value.due(), change(value));
-        let after = value.due();
-        self.move_timer(key, before, after);
-        self.note_change(key);
+        let slot = self.slots.get_mut(key)?;
+        let (before, result) = (slot.value.due(), change(Arc::make_mut(&mut slot.value)));
+        move_timer(&mut self.by_due, &slot.key, before, slot.value.due());
+        slot.note_change(&mut self.changed);
         Some(result)
     }
 
@@ -65,17 +89,17 @@ impl<K: Clone + Ord, V: Clone + Due> Table<K, V> {
     where
         V: Default,
     {
-        if !self.values.contains_key(key) {
-            self.restore(key.clone(), Some(V::default()));
+        if !self.slots.contains_key(key) {
+            self.restore(key.clone().into(), Some(Arc::default()));
         }
         self.change(key, change).expect("it was just added")
     }
 
     pub fn remove(&mut self, key: &K) -> Option<V> {
-        let value = self.values.remove(key)?;
-        self.move_timer(key, value.due(), None);
-        self.note_change(key);
-        Some(value)
+        let mut slot = self.take_out(key)?;
+        slot.note_change(&mut self.changed);
+        self.has_removals = true;
+        Some(Arc::unwrap_or_clone(slot.value))
     }
 
     pub fn rename(&mut self, from: &K, to: &K) {
@@ -90,7 +114,7 @@ impl<K: Clone + Ord, V: Clone + Due> Table<K, V> {
 
     /// Removes the entry that is due first, if it is due by `time`.
     pub fn pop_due(&mut self, time: Moment) -> Option<(K, V)> {
-        let key = self.by_due.first().filter(|(due, _)| *due <= time)?.1.clone();
+        let key = K::clone(&self.by_due.first().filter(|(due, _)| *due <= time)?.1);
         self.remove(&key).map(|value| (key, value))
     }
 
@@ -99,33 +123,49 @@ impl<K: Clone + Ord, V: Clone + Due> Table<K, V> {
     }
 
     /// Puts back what the store already has, so it is no change.
-    pub(super) fn restore(&mut self, key: K, value: Option<V>) {
-        self.move_timer(&key, self.values.get(&key).and_then(Due::due), value.as_ref().and_then(Due::due));
-        match value {
-            Some(value) => self.values.insert(key, value),
-            None => self.values.remove(&key),
-        };
+    pub(super) fn restore(&mut self, key: Arc<K>, value: Option<Arc<V>>) {
+        match (self.slots.get_mut(&key), value) {
+            (Some(slot), Some(value)) => {
+                move_timer(&mut self.by_due, &slot.key, slot.value.due(), value.due());
+                slot.value = value;
+            }
+            (None, Some(value)) => {
+                move_timer(&mut self.by_due, &key, None, value.due());
+                self.order.insert(key.clone());
+                self.slots.insert(key.clone(), Slot { key, value, has_changed: false });
+            }
+            (_, None) => drop(self.take_out(&key)),
+        }
     }
 
-    pub(super) fn take_changes(&mut self) -> impl Iterator<Item = (K, Option<V>)> {
-        std::mem::take(&mut self.changed).into_iter().map(|key| {
-            let value = self.values.get(&key).cloned();
+    pub(super) fn take_changes(&mut self) -> impl Iterator<Item = (Arc<K>, Option<Arc<V>>)> {
+        let mut changed = std::mem::take(&mut self.changed);
+        if std::mem::take(&mut self.has_removals) {
+            changed.sort_unstable();
+            changed.dedup();
+        }
+        changed.into_iter().map(|key| {
+            let value = self.slots.get_mut(&key).map(|slot| {
+                slot.has_changed = false;
+                slot.value.clone()
+            });
             (key, value)
         })
     }
 
-    fn note_change(&mut self, key: &K) {
-        if !self.changed.contains(key) {
-            self.changed.insert(key.clone());
-        }
+    fn take_out(&mut self, key: &K) -> Option<Slot<K, V>> {
+        let slot = self.slots.remove(key)?;
+        self.order.remove(key);
+        move_timer(&mut self.by_due, &slot.key, slot.value.due(), None);
+        Some(slot)
     }
+}
 
-    fn move_timer(&mut self, key: &K, from: Option<Moment>, to: Option<Moment>) {
-        if from != to {
-            if let Some(due) = from {
-                self.by_due.remove(&(due, key.clone()));
-            }
-            self.by_due.extend(to.map(|due| (due, key.clone())));
+fn move_timer<K: Ord>(timers: &mut BTreeSet<(Moment, Arc<K>)>, key: &Arc<K>, from: Option<Moment>, to: Option<Moment>) {
+    if from != to {
+        if let Some(due) = from {
+            timers.remove(&(due, key.clone()));
         }
+        timers.extend(to.map(|due| (due, key.clone())));
     }
 }

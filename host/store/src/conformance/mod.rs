@@ -76,7 +76,7 @@ impl<P: Place> Session<P> {
     }
 
     pub fn append(&mut self, events: impl IntoIterator<Item = Event>) -> Vec<Admission> {
-        self.store.writer.append(events.into_iter().collect(), self.now).unwrap()
+        self.store.writer.append(events.into_iter().map(Into::into).collect(), self.now).unwrap()
     }
 
     /// Decides the next events, and mails each to `addresses`.

@@ -56,8 +56,8 @@ pub(super) fn ruling_values(rulings: &[(EventId, Ruling)]) -> Values {
 
 /// Blocks are packed before the server sees them, so it is tried as if none were a duplicate, and then again without
 /// those that were.
-pub(super) fn append(line: &Line, holder: i64, events: Vec<Event>, now: Moment) -> Result<Vec<Admission>> {
-    let events = column(events, |event| (identity(&event), Arc::new(event)));
+pub(super) fn append(line: &Line, holder: i64, events: Vec<Arc<Event>>, now: Moment) -> Result<Vec<Admission>> {
+    let events = column(events, |event| (identity(&event), event));
     let mut stored = HashMap::<Vec<u8>, i64>::default();
     loop {
         let (mut new, mut numbers, mut firsts) = (NewEvents::default(), BlockNumbers::after(None), HashMap::default());

@@ -107,10 +107,10 @@ fn many_appends_are_decided_in_one_commit() {
     let Some(site) = Site::start() else { return };
     let (mut leader, mut other) = (site.open(), site.open());
     let (fence, _) = leader.writer.lead().unwrap();
-    other.writer.append(vec![event("first", "1")], NOW + Duration::from_secs(60)).unwrap();
+    other.writer.append(vec![event("first", "1").into()], NOW + Duration::from_secs(60)).unwrap();
     let effects = Effects { raised: vec![event("second", "1")], ..Effects::default() };
     leader.writer.commit(fence, Commit { effects, ..Commit::default() }, NOW).unwrap();
-    other.writer.append(vec![event("third", "1")], NOW).unwrap();
+    other.writer.append(vec![event("third", "1").into()], NOW).unwrap();
     assert_eq!(decide(&mut leader, fence), ["first", "second", "third"]);
     assert_eq!(other.reader.events(Some("second"), Page { before: None, limit: 9 }).unwrap().len(), 1);
     assert!(decide(&mut leader, fence).is_empty());
@@ -127,7 +127,8 @@ fn nodes_that_start_and_append_together_store_each_event_once_and_none_is_passed
             let events =
                 numbers.iter().map(|n| event(&n.to_string(), "1")).chain([event("own", &format!("{node}.{round}"))]);
             // Their clocks differ.
-            let admissions = store.writer.append(events.collect(), NOW + Duration::from_secs(node)).unwrap();
+            let admissions =
+                store.writer.append(events.map(Into::into).collect(), NOW + Duration::from_secs(node)).unwrap();
             numbers.into_iter().zip(admissions).collect::<Vec<_>>()
         };
         let mut admitted: Vec<_> = (0..40).flat_map(&mut append).collect();
@@ -182,8 +183,8 @@ fn orders_reach_the_leader_and_answers_come_back() {
     let Some(site) = Site::start() else { return };
     let [(mut leader, leader_rings), (mut other, other_rings)] = [(); 2].map(|()| site.open_with_bell());
     let (fence, _) = leader.writer.lead().unwrap();
-    leader.writer.append(vec![event("own", "1")], NOW).unwrap();
-    other.writer.append(vec![event("other", "1")], NOW).unwrap();
+    leader.writer.append(vec![event("own", "1").into()], NOW).unwrap();
+    other.writer.append(vec![event("other", "1").into()], NOW).unwrap();
     let tickets = [b"kept", b"gone"].map(|order| cluster(&mut other).post(order).unwrap());
     cluster(&mut other).withdraw(tickets[1]).unwrap();
     (0..3).for_each(|_| leader_rings.recv_timeout(PATIENCE).unwrap());

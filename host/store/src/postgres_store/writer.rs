@@ -26,7 +26,7 @@ impl PostgresWriter {
 }
 
 impl Writer for PostgresWriter {
-    fn append(&mut self, events: Vec<Event>, now: Moment) -> Result<Vec<Admission>> {
+    fn append(&mut self, events: Vec<Arc<Event>>, now: Moment) -> Result<Vec<Admission>> {
         log::append(&self.member.line, self.member.holder, events, now)
     }
 

@@ -24,6 +24,7 @@ pub(super) struct Journal {
     blocks: BTreeMap<u64, Census>,
     records: usize,
     next_block: u64,
+    hasher: KeyHasher,
 }
 
 #[derive(Default)]
@@ -60,7 +61,9 @@ impl Journal {
             if census.current > 0 {
                 // A removal is never current, and with no older block left it has nothing to hide.
                 let records: Vec<Record> = view.require(&key)?;
-                moved.extend(records.into_iter().filter(|record| self.current.get(&key_hash(record)) == Some(&number)));
+                moved.extend(
+                    records.into_iter().filter(|record| self.current.get(&self.hasher.hash(record)) == Some(&number)),
+                );
             }
             view.remove(batch, &key)?;
             self.records -= census.records;
@@ -82,7 +85,7 @@ impl Journal {
         let current = records.iter().filter(|record| !record.is_removal()).count();
         self.blocks.insert(number, Census { records: records.len(), current });
         for record in records {
-            let key = key_hash(record);
+            let key = self.hasher.hash(record);
             let replaced =
                 if record.is_removal() { self.current.remove(&key) } else { self.current.insert(key, number) };
             if let Some(census) = replaced.and_then(|block| self.blocks.get_mut(&block)) {
@@ -94,20 +97,24 @@ impl Journal {
     }
 }
 
-fn key_hash(record: &Record) -> u128 {
-    struct Bytes(Vec<u8>);
+/// Gathers a key's bytes, for a hash that is wide enough for no two keys ever to share one.
+#[derive(Default)]
+struct KeyHasher(Vec<u8>);
 
-    impl Hasher for Bytes {
-        fn write(&mut self, bytes: &[u8]) {
-            self.0.extend_from_slice(bytes);
-        }
+impl KeyHasher {
+    fn hash(&mut self, record: &Record) -> u128 {
+        self.0.clear();
+        record.key().hash(self);
+        xxh3_128(&self.0)
+    }
+}
 
-        fn finish(&self) -> u64 {
-            xxh3_128(&self.0) as u64
-        }
+impl Hasher for KeyHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
     }
 
-    let mut bytes = Bytes(Vec::with_capacity(128));
-    record.key().hash(&mut bytes);
-    xxh3_128(&bytes.0)
+    fn finish(&self) -> u64 {
+        xxh3_128(&self.0) as u64
+    }
 }

@@ -149,7 +149,7 @@ impl Bench {
     pub fn notify_on(&mut self, channel: &str, job: &str, title: &str, phones: &[&str]) {
         let draft = Draft { job: Some(job.into()), kind: Some("failed".into()), ..Draft::default() };
         let event = draft.settle(&JobBook::default(), self.now).unwrap();
-        let id = self.store.writer.append(vec![event.clone()], self.now).unwrap()[0].id;
+        let id = self.store.writer.append(vec![event.clone().into()], self.now).unwrap()[0].id;
         let target = |phone: &&str| {
             let recipient = Recipient { phone: Some(phone.to_string()), ..Recipient::default() };
             Target { channel: channel.into(), addressee: Addressee::Person { address: phone.to_string(), recipient } }

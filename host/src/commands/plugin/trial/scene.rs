@@ -85,7 +85,7 @@ impl Scene {
             ended_at: event.time - DAY * days,
             duration_ms: lasted.map(|lasted| lasted.as_millis() as u64),
         });
-        History { streak: since_success.filter(|kind| kind.is_failure()).count() as u32, runs: runs.collect() }
+        History::new(since_success.filter(|kind| kind.is_failure()).count() as u32, runs.collect())
     }
 }
 

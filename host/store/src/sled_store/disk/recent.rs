@@ -102,8 +102,10 @@ mod tests {
         for newest in 0..1500 {
             for _ in 0..4 {
                 let size = random.choice([0, 9, 9, 9, 900, 3000]).filter(|_| random.u8(..4) > 0);
-                let (key, value) =
-                    (any_key(&mut random, newest), size.map(|size| IVec::from(vec![random.u8(..); size])));
+                let (key, value): Change = (
+                    any_key(&mut random, newest),
+                    size.map(|size| (0..size).map(|_| random.u8(..)).collect::<Vec<_>>().into()),
+                );
                 model.remove(&key);
                 model.extend(value.clone().map(|value| (key.clone(), value)));
                 recent.change((key, value));

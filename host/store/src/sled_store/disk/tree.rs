@@ -1,4 +1,4 @@
-//! sled's tree, with small neighbours bundled into one value.
+//! sled's tree, with chunks compressed, and small neighbours bundled into one value.
 //!
 //! sled needs memory and start-up time for every few keys, and events that come one at a time make several keys each.
 //! A chunk is either loose or in one bundle, and nothing above this file can tell which.
@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use sled::IVec;
 
 use super::{CHUNK_BYTES, Change, Table};
-use crate::Result;
+use crate::{Error, Result};
 
 /// Those with a key for each block. Their keys end in the block's or an event's number, and the chunk's.
 const BUNDLED: [Table; 7] =
@@ -55,6 +55,11 @@ fn bundle<'a>(entries: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Vec<u8> {
     entries.fold(Vec::new(), add)
 }
 
+fn decompress(packed: &[u8]) -> Result<IVec> {
+    let chunk = lz4_flex::block::decompress_size_prepended(packed);
+    chunk.map(IVec::from).map_err(|error| Error::Damaged(format!("a compressed value: {error}")))
+}
+
 /// Two runs of chunks as one, in the order of their keys.
 pub(super) fn merge(
     one: impl Iterator<Item = Result<(IVec, IVec)>>,
@@ -76,11 +81,11 @@ impl Tree {
 
     pub fn get(&self, key: &[u8]) -> Result<Option<IVec>> {
         if let Some(loose) = self.0.get(key)? {
-            return Ok(Some(loose));
+            return decompress(&loose).map(Some);
         }
         let Some((_, bundle)) = self.bundles(key).next().transpose()? else { return Ok(None) };
         let found = entries(&bundle).find(|(other, _)| *other >= key);
-        Ok(found.filter(|(other, _)| *other == key).map(|(_, value)| value.into()))
+        found.filter(|(other, _)| *other == key).map(|(_, value)| decompress(value)).transpose()
     }
 
     /// The first key in `from..to`, which must lie in one table.
@@ -116,12 +121,14 @@ impl Tree {
             }
             Err(error) => vec![Err(error.into())],
         });
-        merge(loose, bundled)
+        merge(loose, bundled).map(|chunk| chunk.and_then(|(key, packed)| Ok((key, decompress(&packed)?))))
     }
 
     /// Takes changes in the order of their keys. It is not atomic, but other keys read the same throughout, and writing
     /// the same changes again mends a write that was cut short.
     pub fn write(&self, changes: &[Change]) -> Result<()> {
+        let compress = |chunk: &IVec| lz4_flex::block::compress_prepend_size(chunk).into();
+        let changes: Vec<_> = changes.iter().map(|(key, value)| (key.clone(), value.as_ref().map(compress))).collect();
         for changes in changes.chunk_by(|(one, _), (other, _)| series(one) == series(other)) {
             let series = series(&changes[0].0);
             if series.is_empty() {

@@ -1,5 +1,6 @@
-//! Reading and writing values, which are compressed and cut into chunks.
+//! Reading and writing values, which are cut into chunks.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::RangeInclusive;
 
@@ -14,6 +15,8 @@ use crate::{Error, FORMAT, Result};
 
 /// What a look-up costs, in the bytes that could be unpacked in that time.
 const LOOK_UP_BYTES: usize = 2048;
+/// Growing a buffer for each value would cost as much as filling it.
+const KEPT_BUFFER_BYTES: usize = 1 << 20;
 
 fn damaged(key: &Key, cause: impl std::fmt::Display) -> Error {
     Error::Damaged(format!("value {} {:x}: {cause}", char::from(key.0[0]), key.number()))
@@ -57,11 +60,12 @@ impl View<'_> {
 
     fn unpack<T: DeserializeOwned>(&self, key: &Key, first: &[u8]) -> Result<T> {
         let (chunks, start) = split_head(key, first)?;
-        let mut packed = start.to_vec();
+        let mut bytes = Cow::from(start);
         for number in 1..chunks {
-            packed.extend_from_slice(&self.chunk(key, number)?.ok_or_else(|| damaged(key, "a chunk is missing"))?);
+            bytes
+                .to_mut()
+                .extend_from_slice(&self.chunk(key, number)?.ok_or_else(|| damaged(key, "a chunk is missing"))?);
         }
-        let bytes = lz4_flex::block::decompress_size_prepended(&packed).map_err(|error| damaged(key, error))?;
         postcard::from_bytes(&bytes).map_err(|error| damaged(key, error))
     }
 
@@ -170,16 +174,17 @@ impl Batch {
     }
 
     pub fn put<T: Serialize + ?Sized>(&mut self, key: &Key, value: &T) -> Result<()> {
-        let bytes = postcard::to_extend(value, Vec::with_capacity(4096)).map_err(|error| damaged(key, error))?;
-        let packed = lz4_flex::block::compress_prepend_size(&bytes);
-        let count = u16::try_from(packed.len().div_ceil(CHUNK_BYTES)).map_err(|error| damaged(key, error))?;
-        for (number, chunk) in (0..count).zip(packed.chunks(CHUNK_BYTES)) {
-            let value = match number {
-                0 => [&[FORMAT][..], &count.to_be_bytes(), chunk].concat().into(),
-                _ => chunk.into(),
-            };
-            self.0.push((key.chunk(number).into(), Some(value)));
-        }
+        thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+        let mut bytes = BUFFER.take();
+        bytes.extend([FORMAT, 0, 0]);
+        let mut bytes = postcard::to_extend(value, bytes).map_err(|error| damaged(key, error))?;
+        let count = u16::try_from(bytes.len().div_ceil(CHUNK_BYTES)).map_err(|error| damaged(key, error))?;
+        bytes[1..3].copy_from_slice(&count.to_be_bytes());
+        let chunks = (0..count).zip(bytes.chunks(CHUNK_BYTES));
+        self.0.extend(chunks.map(|(number, chunk)| (key.chunk(number).into(), Some(chunk.into()))));
+        bytes.clear();
+        bytes.shrink_to(KEPT_BUFFER_BYTES);
+        BUFFER.set(bytes);
         Ok(())
     }
 }

@@ -121,7 +121,7 @@ impl SledWriter {
 }
 
 impl Writer for SledWriter {
-    fn append(&mut self, events: Vec<Event>, now: Moment) -> Result<Vec<Admission>> {
+    fn append(&mut self, events: Vec<Arc<Event>>, now: Moment) -> Result<Vec<Admission>> {
         self.check_whole()?;
         let all_decided = self.last_decided == self.last_appended;
         let (mut new, mut admissions) = (NewEvents::default(), Vec::with_capacity(events.len()));
@@ -134,7 +134,7 @@ impl Writer for SledWriter {
                 admissions.push(Admission { id, duplicate: true });
                 continue;
             }
-            let event = Arc::new(event);
+
             let id = new.push(event.clone(), &mut self.event_numbers, now);
             self.index(id, &event, hash);
             self.fresh.extend(all_decided.then_some((id, event)));
