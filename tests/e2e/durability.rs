@@ -162,7 +162,7 @@ async fn the_store_is_written_and_synced_between_each_request_and_its_200() {
 }
 
 fn step(call: &str) -> Option<&'static str> {
-    let on_store = call.contains("/data/store/db>");
+    let on_store = call.contains("/data/store/redo-");
     let steps = [
         ("request", call.contains("\"POST /api/v1/events")),
         ("write", on_store && call.contains("pwrite64(")),

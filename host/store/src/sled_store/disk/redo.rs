@@ -124,3 +124,53 @@ fn open_file(path: &Path) -> io::Result<(File, Vec<u8>)> {
 }
 
 static ZEROS: [u8; 16 << 10] = [0; _];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn replayed(folder: &Path, from: Mark) -> (Redo, String) {
+        let mut keys = String::new();
+        (Redo::open(folder, from, |(key, _)| keys.push(key[0].into())).unwrap(), keys)
+    }
+
+    /// A record for each letter. All have the same length.
+    fn write(redo: &mut Redo, keys: &str) {
+        for key in keys.bytes() {
+            redo.add(&([key][..].into(), Some("value".into())));
+            redo.sync().unwrap();
+        }
+    }
+
+    #[test]
+    fn what_was_not_settled_is_replayed_from_both_files_and_what_is_older_is_not() {
+        let (folder, first) = (tempfile::tempdir().unwrap(), Mark::first());
+        let mut redo = replayed(folder.path(), first).0;
+        write(&mut redo, "abcd");
+        let second = redo.end_turn();
+        write(&mut redo, "ef");
+        assert_eq!(replayed(folder.path(), first).1, "abcdef");
+        assert_eq!(replayed(folder.path(), second).1, "ef");
+
+        let third = redo.end_turn();
+        assert_eq!(replayed(folder.path(), third).1, "");
+        // The same bytes in the same place as two turns ago, with the old `b` straight after them.
+        write(&mut redo, "a");
+        redo.add(&("unsynced".into(), None));
+        assert_eq!(replayed(folder.path(), second).1, "efa");
+    }
+
+    #[test]
+    fn a_torn_record_ends_the_log_at_whichever_byte_it_is_torn() {
+        let (folder, first) = (tempfile::tempdir().unwrap(), Mark::first());
+        let mut redo = replayed(folder.path(), first).0;
+        write(&mut redo, "abc");
+        let (length, whole) = (redo.written_bytes / 3, std::fs::read(folder.path().join("redo-0")).unwrap());
+        for (place, byte) in whole.iter().enumerate().skip(length).take(length) {
+            redo.files[0].write_all_at(&[!byte], place as u64).unwrap();
+            assert_eq!(replayed(folder.path(), first).1, "a", "byte {place}");
+            redo.files[0].write_all_at(&[*byte], place as u64).unwrap();
+        }
+        assert_eq!(replayed(folder.path(), first).1, "abc");
+    }
+}
