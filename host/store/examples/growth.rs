@@ -1,4 +1,4 @@
-//! Measures the sled store as its history grows, on a made-up clock. docs/operations.md has the figures.
+//! Measures the sled store as its history grows, on a made-up clock. docs/performance.md has the figures.
 //!
 //! `growth steady|fill|read FOLDER [EVENTS_IN_A_COMMIT]`
 
@@ -43,8 +43,8 @@ impl Load {
             Draft { id: Some(id), job: Some(job), kind: Some(kind), message: Some(message), ..Draft::default() }
         };
         let drafts = (self.count..self.count + events).map(&mut event);
-        let events = drafts.map(|draft| draft.settle(&JobBook::default(), self.now).expect("an event")).collect();
-        self.store.writer.append(events.into_iter().map(Into::into).collect(), self.now)?;
+        let events = drafts.map(|draft| draft.settle(&JobBook::default(), self.now).expect("an event").into());
+        self.store.writer.append(events.collect(), self.now)?;
 
         let (mut commit, mut states) = (Commit::default(), Vec::new());
         for (id, event) in self.store.writer.undecided()? {

@@ -17,7 +17,7 @@ use super::FILE;
 use super::shapes::shapes;
 use crate::harness::*;
 
-const STORE_FILES: [&str; 3] = ["conf", "db", "format"];
+const STORE_FILES: [&str; 5] = ["conf", "db", "format", "redo-0", "redo-1"];
 const ADVICE: &str = "If the format is not released yet, write the fixtures again with\n    \
     cargo test --workspace --test e2e write_fixtures -- --ignored\n\
     Otherwise see \"Formats\" in docs/operations.md.";
@@ -167,8 +167,11 @@ async fn write_fixtures() {
     host.post("/api/v1/sign-in-links", "").await.ok();
     // Activity is noted once a second.
     outlast(jiff::Timestamp::now() + Duration::from_secs(1)).await;
+    // What came before is now in sled, and what follows stays in the redo log.
+    host.restart().await;
     host.post(&format!("{JOBS}/etl.acknowledged/ack"), "{}").await.ok();
     host.stop().await;
+    let files = STORE_FILES.map(|name| (name, fs::read(host.site.path("data/store").join(name)).unwrap()));
     host.site.run(&["backup", FILE]).await.success();
 
     let (backup, types) = (fs::read(host.site.path(FILE)).unwrap(), stored_types());
@@ -184,8 +187,7 @@ async fn write_fixtures() {
     }
 
     fs::create_dir_all(fixture("store")).unwrap();
-    for name in STORE_FILES {
-        let content = fs::read(host.site.path("data/store").join(name)).unwrap();
+    for (name, content) in files {
         fs::write(fixture(&format!("store/{name}.gz")), gzip(content)).unwrap();
     }
     fs::write(fixture(FILE), backup).unwrap();

@@ -14,8 +14,8 @@ use super::disk::{Batch, Disk, Table};
 use crate::Result;
 
 const BLOCK_RECORDS: usize = 1024;
-/// Records that the journal may hold beyond twice the live ones.
-const SLACK: usize = 1024;
+/// Records that the journal may hold beyond twice the live ones. Given this long, those of busy jobs need no moving.
+const SLACK: usize = 8192;
 
 #[derive(Default)]
 pub(super) struct Journal {
@@ -53,8 +53,8 @@ impl Journal {
         // Clearing a little more than was added keeps up, and spreads the work over commits.
         let (mut allowance, mut moved) = (2 * changes.len(), Vec::new());
         while allowance > 0
-            && self.records > 2 * self.current.len() + SLACK
             && let Some(oldest) = self.blocks.first_entry().filter(|oldest| *oldest.key() < stored_below)
+            && (oldest.get().current == 0 || self.records > 2 * self.current.len() + SLACK)
         {
             let (number, census) = oldest.remove_entry();
             let (key, view) = (Table::Journal.key([number]), disk.view());

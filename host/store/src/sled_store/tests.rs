@@ -19,9 +19,15 @@ impl crate::conformance::Place for Folder {
     }
 
     fn open(&self) -> Store {
+        self.try_open().unwrap()
+    }
+}
+
+impl Folder {
+    fn try_open(&self) -> crate::Result<Store> {
         // sled's helper threads can hold its file lock for a moment after the store is dropped.
         let is_locked = |opened: &crate::Result<Store>| matches!(opened, Err(Error::Io(error)) if error.to_string().contains("lock"));
-        std::iter::repeat_with(|| open_sled(self.0.path())).find(|opened| !is_locked(opened)).unwrap().unwrap()
+        std::iter::repeat_with(|| open_sled(self.0.path())).find(|opened| !is_locked(opened)).unwrap()
     }
 }
 
@@ -86,6 +92,14 @@ fn a_folder_in_use_or_from_a_newer_release_is_refused() {
     fs::write(newer.path().join("format"), "2\n").unwrap();
     assert!(matches!(open_sled(newer.path()), Err(Error::Format { found, .. }) if found == "2"));
     assert!(!newer.path().join("db").exists());
+}
+
+#[test]
+fn a_store_that_was_copied_without_its_redo_log_is_refused() {
+    let Session { store, place, .. } = Session::<Folder>::start();
+    drop(store);
+    fs::remove_file(place.0.path().join("redo-1")).unwrap();
+    assert!(matches!(place.try_open(), Err(Error::Damaged(why)) if why.contains("redo-1")));
 }
 
 #[test]

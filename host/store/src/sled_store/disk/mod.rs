@@ -7,15 +7,15 @@ mod frozen;
 mod key;
 mod recent;
 mod redo;
+mod settler;
 mod tree;
 mod view;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::panic::resume_unwind;
+
 use std::path::Path;
 use std::sync::{Arc, Weak};
-use std::thread::{self, JoinHandle};
 
 use parking_lot::{Mutex, RwLock};
 use sled::IVec;
@@ -24,6 +24,7 @@ pub(super) use self::frozen::Frozen;
 pub(super) use self::key::{Key, Table};
 use self::recent::Recent;
 use self::redo::{Mark, Redo};
+use self::settler::Settler;
 use self::tree::Tree;
 pub(super) use self::view::{Batch, View};
 use crate::{Error, FORMAT, Result};
@@ -42,58 +43,10 @@ pub(super) struct Disk {
     /// Its lock keeps a reader from seeing half of a batch.
     db: RwLock<Recent>,
     /// Only the writer takes it.
-    log: Mutex<Log>,
+    log: Mutex<(Redo, Settler)>,
     /// Oldest first.
     frozen: Mutex<Vec<Weak<Frozen>>>,
     _lock: File,
-}
-
-struct Log {
-    redo: Redo,
-    sled: Sled,
-    /// The thread that gives sled the last turn's changes.
-    settling: Option<JoinHandle<Result<()>>>,
-}
-
-#[derive(Clone)]
-struct Sled {
-    tree: Arc<Tree>,
-    /// Its own data file.
-    file: Arc<File>,
-}
-
-impl Sled {
-    fn settled(&self) -> Result<Option<Mark>> {
-        let mark = self.tree.0.get([Table::Settled as u8])?.map(|mark| postcard::from_bytes(&mark));
-        mark.transpose().map_err(|error| Error::Damaged(format!("its place in the redo log: {error}")))
-    }
-
-    /// `changes` are all that the redo log has before `mark`.
-    fn settle(&self, changes: &[Change], mark: Mark) -> Result<()> {
-        self.tree.write(changes)?;
-        self.sync()?;
-        self.tree.0.insert([Table::Settled as u8], postcard::to_stdvec(&mark).expect("a mark is plain data"))?;
-        self.sync()
-    }
-
-    /// On Linux sled's flush is `sync_file_range`, which reaches neither the file's size nor the drive's cache.
-    fn sync(&self) -> Result<()> {
-        self.tree.0.flush()?;
-        Ok(self.file.sync_data()?)
-    }
-}
-
-impl Log {
-    fn finish_settling(&mut self) -> Result<()> {
-        self.settling.take().map_or(Ok(()), |thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-    }
-}
-
-impl Drop for Log {
-    fn drop(&mut self) {
-        // The redo log still has what could not be settled.
-        let _ = self.settling.take().map(JoinHandle::join);
-    }
 }
 
 impl Disk {
@@ -114,22 +67,24 @@ impl Disk {
 
         let config = sled::Config::new().path(folder).segment_size(SEGMENT_BYTES).cache_capacity(CACHE_BYTES);
         let tree = Arc::new(Tree(config.flush_every_ms(None).open()?));
-        let sled = Sled { tree: tree.clone(), file: File::options().write(true).open(folder.join("db"))?.into() };
-        let (mut recent, settled) = (Recent::new(tree), sled.settled()?);
+        let mut settler = Settler::open(tree.clone(), &folder.join("db"))?;
+        let (mut recent, settled) = (Recent::new(tree), settler.settled()?);
+        if let Some(name) = redo::FILES.iter().find(|name| settled.is_some() && !folder.join(name).exists()) {
+            return Err(Error::Damaged(format!("its file {name}, which has the latest writes, is missing")));
+        }
         let mut redo = Redo::open(folder, settled.unwrap_or_else(Mark::first), |change| recent.change(change))?;
-        // What a killed process gave sled may be in the page cache only, and a file of the log is about to be reused.
-        sled.sync()?;
         let replayed = recent.end_turn();
         if settled.is_none() || !replayed.is_empty() {
-            sled.settle(&replayed, redo.end_turn())?;
+            settler.begin(replayed, redo.end_turn())?;
+            settler.finish()?;
             recent.forget_earlier_turns();
         }
         File::open(folder.join("conf"))?.sync_all()?;
         for folder in fs::canonicalize(folder)?.ancestors().take(3).filter_map(|folder| File::open(folder).ok()) {
             folder.sync_all()?;
         }
-        let log = Log { redo, sled, settling: None }.into();
-        Ok(Self { db: recent.into(), log, frozen: Mutex::default(), _lock: lock })
+
+        Ok(Self { db: recent.into(), log: (redo, settler).into(), frozen: Mutex::default(), _lock: lock })
     }
 
     pub fn view(&self) -> View<'_> {
@@ -171,33 +126,27 @@ impl Disk {
                 changes.extend(frozen.preserve(&db, &changes[place].0)?);
             }
         }
-        let mut log = self.log.lock();
-        if log.redo.is_full() {
-            self.end_turn(&mut log)?;
+        let (redo, settler) = &mut *self.log.lock();
+        if redo.is_full() {
+            redo.sync()?;
+            // So a slow sled slows the writer down, and memory stays bounded.
+            settler.finish()?;
+            settler.begin(self.db.write().end_turn(), redo.end_turn())?;
         }
-        changes.iter().for_each(|change| log.redo.add(change));
+        changes.iter().for_each(|change| redo.add(change));
         let mut db = self.db.write();
         along();
         changes.into_iter().for_each(|change| db.change(change));
         Ok(())
     }
 
-    /// It waits for the turn before, so a slow sled slows the writer down, and memory stays bounded.
-    fn end_turn(&self, log: &mut Log) -> Result<()> {
-        log.redo.sync()?;
-        log.finish_settling()?;
-        let (changes, mark, sled) = (self.db.write().end_turn(), log.redo.end_turn(), log.sled.clone());
-        log.settling = Some(thread::Builder::new().name("settling".into()).spawn(move || sled.settle(&changes, mark))?);
-        Ok(())
-    }
-
     pub fn sync(&self) -> Result<()> {
-        let mut log = self.log.lock();
-        if log.settling.as_ref().is_some_and(JoinHandle::is_finished) {
-            log.finish_settling()?;
+        let (redo, settler) = &mut *self.log.lock();
+        if settler.has_ended() {
+            settler.finish()?;
             self.db.write().forget_earlier_turns();
         }
-        Ok(log.redo.sync()?)
+        Ok(redo.sync()?)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Read, Write};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -16,6 +16,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::Change;
 use super::tree::Bytes;
 
+pub(super) const FILES: [&str; 2] = ["redo-0", "redo-1"];
 /// A file's turn ends at either bound, which limits memory and the time that opening takes.
 const TURN_BYTES: usize = 4 << 20;
 const TURN_CHANGES: usize = 32_768;
@@ -50,21 +51,19 @@ pub(super) struct Redo {
 impl Redo {
     /// Gives `replay` the changes from `from` on. If there are any, a turn must end before more are added.
     pub fn open(folder: &Path, from: Mark, mut replay: impl FnMut(Change)) -> io::Result<Self> {
-        let (first, second) = (open_file(&folder.join("redo-0"))?, open_file(&folder.join("redo-1"))?);
-        let next_record = vec![0; HEAD_BYTES];
-        let mut redo = Self { files: [first.0, second.0], at: from, written_bytes: 0, changes: 0, next_record };
-        let contents = [first.1, second.1];
+        let (files, mut at) = ([open_file(&folder.join(FILES[0]))?, open_file(&folder.join(FILES[1]))?], from);
         for file in [from.file, 1 - from.file] {
-            let mut rest = &contents[file][..];
-            while let Some((checksum, mut changes, after)) = record(rest, redo.at.checksum) {
+            let mut place = 0;
+            while let Some((checksum, record)) = read_record(&files[file], place, at.checksum)? {
+                let mut changes = &record[HEAD_BYTES..];
                 while let Ok(((key, value), more)) = postcard::take_from_bytes::<(&[u8], Option<&[u8]>)>(changes) {
                     replay((key.into(), value.map(IVec::from)));
                     changes = more;
                 }
-                (redo.at, rest) = (Mark { file, checksum }, after);
+                (at, place) = (Mark { file, checksum }, place + record.len() as u64);
             }
         }
-        Ok(redo)
+        Ok(Self { files, at, written_bytes: 0, changes: 0, next_record: vec![0; HEAD_BYTES] })
     }
 
     pub fn add(&mut self, (key, value): &Change) {
@@ -101,26 +100,29 @@ impl Redo {
     }
 }
 
-/// The checksum and changes of the record at the start of `bytes`, if it is the one that follows `previous`, and the rest.
-fn record(bytes: &[u8], previous: u64) -> Option<(u64, &[u8], &[u8])> {
-    let (checksum, covered) = bytes.split_first_chunk()?;
-    let (length, rest) = covered.split_first_chunk()?;
-    let (changes, rest) = rest.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
-    let checksum = u64::from_le_bytes(*checksum);
-    (xxh3_64_with_seed(&covered[..8 + changes.len()], previous) == checksum).then_some((checksum, changes, rest))
+/// The record at `place` with its checksum, if it is the one that follows `previous`.
+fn read_record(file: &File, place: u64, previous: u64) -> io::Result<Option<(u64, Vec<u8>)>> {
+    let Some(room) = file.metadata()?.len().checked_sub(place + HEAD_BYTES as u64) else { return Ok(None) };
+    let mut head = [[0; 8]; 2];
+    file.read_exact_at(head.as_flattened_mut(), place)?;
+    let [checksum, length] = head.map(u64::from_le_bytes);
+    if length > room {
+        return Ok(None);
+    }
+    let mut record = vec![0; HEAD_BYTES + length as usize];
+    file.read_exact_at(&mut record, place)?;
+    Ok((xxh3_64_with_seed(&record[8..], previous) == checksum).then_some((checksum, record)))
 }
 
-/// With its contents, which are durable: what a killed process wrote may have been in the page cache only.
-fn open_file(path: &Path) -> io::Result<(File, Vec<u8>)> {
-    let (mut file, mut contents) =
-        (File::options().read(true).write(true).create(true).truncate(false).open(path)?, Vec::new());
-    file.read_to_end(&mut contents)?;
+/// Its contents are durable: what a killed process wrote may have been in the page cache only.
+fn open_file(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
     // Blocks that were only reserved would still need their own record to be changed at each sync.
-    for _ in (contents.len()..TURN_BYTES).step_by(ZEROS.len()) {
-        file.write_all(&ZEROS)?;
+    for place in (file.metadata()?.len()..TURN_BYTES as u64).step_by(ZEROS.len()) {
+        file.write_all_at(&ZEROS, place)?;
     }
     file.sync_all()?;
-    Ok((file, contents))
+    Ok(file)
 }
 
 static ZEROS: [u8; 16 << 10] = [0; _];
