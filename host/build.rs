@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
+use sha2::{Digest, Sha256};
+
 const TARGET: &str = "wasm32-wasip2";
 
 fn main() {
@@ -50,8 +52,10 @@ fn build_plugins(root: &Path) -> Result<(), String> {
         .args(["build", "--locked", "--profile", "plugin", "--target", TARGET, "--target-dir"])
         .arg(&target_dir);
     cargo.args(names.iter().map(|name| format!("--package=runbell-plugin-{name}")));
-    // These are meant for the host's build, or for clippy. Empty flags also override those in cargo's configuration.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", "").env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CARGO_BUILD_BUILD_DIR");
+    // These replace the flags of the host's build and of cargo's configuration. SIMD speeds up signatures.
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128");
+    // These are meant for the host's build, or for clippy.
+    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CARGO_BUILD_BUILD_DIR");
     if !cargo.status().is_ok_and(|status| status.success()) {
         return Err("the built-in plugins did not build".into());
     }
@@ -60,7 +64,9 @@ fn build_plugins(root: &Path) -> Result<(), String> {
     for name in &names {
         let wasm =
             target_dir.join(TARGET).join("plugin").join(format!("runbell_plugin_{}.wasm", name.replace('-', "_")));
-        let _ = writeln!(list, "({name:?}, include_bytes!({wasm:?})),");
+        let bytes = fs::read(&wasm).map_err(|error| format!("cannot read {}: {error}", wasm.display()))?;
+        let digest: String = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+        let _ = writeln!(list, "BuiltIn {{ name: {name:?}, wasm: include_bytes!({wasm:?}), digest: {digest:?} }},");
     }
     fs::write(out.join("built_in.rs"), list + "]").map_err(|error| error.to_string())
 }

@@ -1,7 +1,6 @@
 //! Wires a checked configuration into a running host, and takes it down again.
 
 use std::net::SocketAddr;
-
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +12,7 @@ use tokio::task::JoinHandle;
 
 use crate::config::Config;
 use crate::live::Live;
+use crate::threads::{self, Threads};
 use crate::{api, listener};
 
 /// For the requests that clients have under way, and then as long again for the host's own.
@@ -23,13 +23,16 @@ pub struct Host {
     live: Arc<Live>,
     server: JoinHandle<()>,
     stop_server: watch::Sender<()>,
+    _delivery: Threads,
 }
 
 impl Host {
     /// `path` is where `config` came from, and is read again at each reload.
     pub async fn start(path: PathBuf, config: Config) -> Result<Self, String> {
         let (listen, client_timeout) = (config.server.listen, config.server.client_timeout);
-        let live = Arc::new(Live::start(path, config).await?);
+        // On threads of their own, a destination's answers do not queue behind a flood of events.
+        let delivery = Threads::start("delivery", threads::cores().div_ceil(2))?;
+        let live = Arc::new(Live::start(path, config, delivery.handle()).await?);
 
         let cannot_listen = |error| format!("cannot listen on {listen}: {error}");
         let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
@@ -37,8 +40,9 @@ impl Host {
         let (stop_server, stopping) = watch::channel(());
         let server = tokio::spawn(listener::serve(listener, api::routes(live.clone()), client_timeout, stopping));
         tokio::spawn(crate::heartbeat::beat(live.clone()));
+        tokio::spawn(return_spare_memory());
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
-        Ok(Self { address, live, server, stop_server })
+        Ok(Self { address, live, server, stop_server, _delivery: delivery })
     }
 
     pub fn reload_at_each(&self, mut signals: Signal) {
@@ -61,6 +65,14 @@ impl Host {
         self.live.pipeline.stop().await.map_err(|error| format!("cannot record the last attempts: {error}"))?;
         tracing::info!("stopped");
         Ok(())
+    }
+}
+
+/// The allocator returns freed memory only in the course of later allocations, of which an idle host makes none.
+async fn return_spare_memory() {
+    loop {
+        mimalloc::collect(true);
+        tokio::time::sleep(Duration::from_secs(10)).await;
     }
 }
 

@@ -7,6 +7,7 @@ use parking_lot::{Mutex, RwLock};
 use runbell_delivery::Channel;
 use runbell_engine::{Alert, Policy, Topic};
 use runbell_store::{Node, Reader};
+use tokio::runtime::Handle;
 
 use crate::access::{self, Tokens};
 use crate::config::{Config, Heartbeat, Problems, Server};
@@ -48,10 +49,10 @@ pub enum ReloadError {
 
 impl Live {
     /// Opens the store and starts deciding. `path` is where `config` came from.
-    pub async fn start(path: PathBuf, config: Config) -> Result<Self, String> {
+    pub async fn start(path: PathBuf, config: Config, delivery: Handle) -> Result<Self, String> {
         let (name, data_dir) = (config.server.node_name(), config.server.data_dir.clone());
         let (server, rules, front) = split(config, name);
-        let pipeline = Pipeline::start(server.store_opener(), rules).await;
+        let pipeline = Pipeline::start(server.store_opener(), rules, delivery).await;
         let pipeline =
             pipeline.map_err(|error| format!("cannot open the store in {}: {error}", server.store_place()))?;
         let front = Arc::new(front.or_admin_token(&data_dir)?).into();

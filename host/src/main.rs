@@ -21,6 +21,7 @@ mod silence;
 mod simulation;
 mod stored_rules;
 mod text;
+mod threads;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

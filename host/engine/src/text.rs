@@ -21,7 +21,10 @@ pub fn cut(text: &mut String, limit: usize) {
 pub fn snippet(text: &str, limit: usize) -> String {
     let text = text.trim();
     let head = &text[..text.floor_char_boundary(limit)];
-    let mut line = head.split(char::is_control).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
+    let mut line = String::with_capacity(head.len());
+    for part in head.split(char::is_control).filter(|part| !part.is_empty()) {
+        line.extend([if line.is_empty() { "" } else { " " }, part]);
+    }
     if head.len() < text.len() {
         line.push('…');
     }

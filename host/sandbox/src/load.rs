@@ -48,7 +48,10 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new(cache_folder: Option<PathBuf>) -> Result<Self, LoadError> {
         let start = || -> wasmtime::Result<Self> {
-            let engine = Engine::new(Config::new().epoch_interruption(true))?;
+            let mut config = Config::new();
+            // No fault is told with a backtrace, and the tables for one are a fifth of a compiled plugin.
+            config.epoch_interruption(true).generate_address_map(false).native_unwind_info(false);
+            let engine = Engine::new(&config)?;
             Ok(Self {
                 linker: guest::linker(&engine)?,
                 ticker: Ticker::start(engine.clone())?.into(),
@@ -65,16 +68,21 @@ impl Sandbox {
         if pin.is_some_and(|pin| !pin.eq_ignore_ascii_case(&digest)) {
             return Err(LoadError::WrongDigest { found: digest });
         }
+        self.load_known(name, wasm, &digest, limits)
+    }
+
+    /// Takes `digest` on trust, so that a cached plugin's bytes need not be read into memory.
+    pub fn load_known(&self, name: &str, wasm: &[u8], digest: &str, limits: Limits) -> Result<Plugin, LoadError> {
         if wasm.strip_prefix(WASM_MAGIC).ok_or(LoadError::NotWasm)?.starts_with(CORE_MODULE_VERSION) {
             return Err(LoadError::CoreModule);
         }
         let component = match &self.cache {
-            Some(cache) => cache.get_or_compile(&self.engine, wasm, &digest),
+            Some(cache) => cache.get_or_compile(&self.engine, wasm, digest),
             None => Component::from_binary(&self.engine, wasm),
         };
         let component = component.map_err(|error| LoadError::Invalid(format!("{error:#}")))?;
         let linked = self.linker.instantiate_pre(&component).map_err(|error| LoadError::Import(error.to_string()))?;
-        let (usage, ticker) = (Usage::of(name, &digest, limits), self.ticker.clone());
+        let (usage, ticker) = (Usage::of(name, digest, limits), self.ticker.clone());
         let plugin = Plugin { name: name.into(), digest: digest.into(), linked, limits, ticker, usage, listener: None };
         let has_world = plugin.worlds().next().is_some();
         if has_world { Ok(plugin) } else { Err(LoadError::NoWorld) }

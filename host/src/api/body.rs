@@ -1,7 +1,6 @@
 //! A request's body, within the limit before and after gunzip. Content-Type is ignored: senders get it wrong.
 
 use std::io::{self, Read};
-use std::num::NonZero;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -79,8 +78,7 @@ fn broken_off(error: axum::Error) -> Problem {
 pub(super) async fn in_turn<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
-    static TURNS: LazyLock<Semaphore> =
-        LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
+    static TURNS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(crate::threads::cores()));
     let turn = TURNS.acquire().await.map_err(Problem::internal)?;
     blocking(move || {
         let _turn = turn;

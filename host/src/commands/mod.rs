@@ -31,11 +31,11 @@ use std::fmt::Display;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
 use crate::config::Problems;
+use crate::threads::{self, Threads};
 
 const DESCRIPTION: &str = "\
 Runbell tells people when scheduled jobs go wrong. Schedulers send it run events over HTTP, and rules decide who hears.
@@ -179,9 +179,6 @@ fn say(line: impl Display) {
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start: {error}"))?;
-    let done = runtime.block_on(work);
-    // A thread that is stuck on a full pipe must not keep the process alive.
-    runtime.shutdown_timeout(Duration::from_millis(100));
-    done
+    let threads = Threads::start("requests", threads::cores())?;
+    threads.handle().block_on(work)
 }

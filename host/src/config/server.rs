@@ -42,7 +42,7 @@ impl Server {
         files.check().map(|()| server)
     }
 
-    pub(super) fn usual_cache_dir() -> Option<PathBuf> {
+    pub fn usual_cache_dir() -> Option<PathBuf> {
         Some(dirs::cache_dir()?.join("runbell"))
     }
 

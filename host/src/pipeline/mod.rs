@@ -71,18 +71,13 @@ struct Reports {
 }
 
 impl Pipeline {
-    pub async fn start(opener: StoreOpener, rules: Rules) -> runbell_store::Result<Self> {
+    /// Messages are sent on `runtime`.
+    pub async fn start(opener: StoreOpener, rules: Rules, runtime: Handle) -> runbell_store::Result<Self> {
         let (inbox, inputs) = mpsc::channel();
         let pipeline = Self { inbox, reader: Arc::default(), reports: Arc::default() };
         let (report, started) = oneshot::channel();
-        let worker = Worker {
-            pipeline: pipeline.clone(),
-            inputs,
-            runtime: Handle::current(),
-            rules,
-            started: Some(report),
-            last_fence: None,
-        };
+        let worker =
+            Worker { pipeline: pipeline.clone(), inputs, runtime, rules, started: Some(report), last_fence: None };
         std::thread::Builder::new().name("pipeline".into()).spawn(move || {
             let work = std::panic::AssertUnwindSafe(|| worker.work(&opener));
             // A host that answers its probes and decides nothing is worse than a restart, which loses nothing.

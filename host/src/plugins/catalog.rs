@@ -4,7 +4,13 @@ use std::collections::BTreeMap;
 
 use runbell_sandbox::{Limits, LoadError, Plugin, Sandbox};
 
-const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+struct BuiltIn {
+    name: &'static str,
+    wasm: &'static [u8],
+    digest: &'static str,
+}
+
+static BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
 pub const JINJA: &str = "jinja";
 pub const OPENLINEAGE: &str = "openlineage";
@@ -46,7 +52,8 @@ impl Catalog {
         if let Some(plugin) = self.built_in.get(name) {
             return Ok(plugin.clone());
         }
-        let plugin = self.sandbox.load(name, built_in_wasm(name).unwrap_or_default(), None, Limits::default())?;
+        let BuiltIn { wasm, digest, .. } = find(name).ok_or(LoadError::NotWasm)?;
+        let plugin = self.sandbox.load_known(name, wasm, digest, Limits::default())?;
         Ok(self.built_in.entry(name).or_insert(plugin).clone())
     }
 
@@ -57,9 +64,13 @@ impl Catalog {
 }
 
 pub fn built_in_names() -> impl Iterator<Item = &'static str> {
-    BUILT_IN.iter().map(|(name, _)| *name)
+    BUILT_IN.iter().map(|built_in| built_in.name)
 }
 
 pub fn built_in_wasm(name: &str) -> Option<&'static [u8]> {
-    BUILT_IN.iter().find(|(other, _)| *other == name).map(|(_, wasm)| *wasm)
+    find(name).map(|built_in| built_in.wasm)
+}
+
+fn find(name: &str) -> Option<&'static BuiltIn> {
+    BUILT_IN.iter().find(|built_in| built_in.name == name)
 }

@@ -1,7 +1,6 @@
 //! Source plugins, which serve several requests at once.
 
 use std::collections::BTreeMap;
-use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -65,7 +64,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(mut runner: Runner<runbell_sandbox::Source>, id: UseId, secrets: Secrets) -> Result<Self, Fault> {
-        let turns = Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)).into();
+        let turns = Semaphore::new(crate::threads::cores()).into();
         Ok(Self {
             authenticates: runner.authenticates(id)?,
             secrets,

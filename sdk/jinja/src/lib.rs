@@ -161,3 +161,8 @@ impl Text {
 pub fn blame(setting: &str) -> impl Fn(Error) -> Error {
     move |error| Error::new(format!("`{setting}`: {error}"))
 }
+
+/// Jinja allocates for every value, and the standard allocator for WebAssembly is slow.
+#[cfg(target_family = "wasm")]
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();

@@ -12,6 +12,7 @@ use runbell_sandbox::{Condition, Formatter, Limits, Sandbox, Source, Template, W
 
 use super::Result;
 use super::logging::Logging;
+use crate::config::Server;
 use crate::plugins::{built_in_names, built_in_wasm};
 
 #[derive(Args)]
@@ -99,5 +100,5 @@ fn read_wasm(path: &Path) -> std::result::Result<Vec<u8>, String> {
 
 /// With the cache that a host uses unless it is told otherwise.
 fn sandbox() -> Result<Sandbox> {
-    Ok(Sandbox::new(dirs::cache_dir().map(|folder| folder.join("runbell"))).map_err(|error| error.to_string())?)
+    Ok(Sandbox::new(Server::usual_cache_dir()).map_err(|error| error.to_string())?)
 }
