@@ -11,6 +11,7 @@ const MOST_SPELLINGS: usize = 64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Place {
+    Whole,
     Start,
     End,
     Anywhere,
@@ -35,11 +36,16 @@ impl Mark {
     /// All of that place and length that the name has.
     pub fn all_in(name: &[u8], place: Place, bytes: usize) -> impl Iterator<Item = Self> {
         let starts = name.len().checked_sub(bytes).map_or(0..0, |last| match place {
+            Place::Whole => 0..usize::from(last == 0),
             Place::Start => 0..1,
             Place::End => last..last + 1,
             Place::Anywhere => 0..last + 1,
         });
         starts.map(move |start| Self::new(place, &name[start..start + bytes]))
+    }
+
+    pub fn is_in(&self, name: &[u8]) -> bool {
+        Self::all_in(name, self.place, self.bytes).any(|other| other.hash == self.hash)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Finding which of many patterns match a name, without trying the others.
 
+use std::iter::successors;
+
 use foldhash::HashMap;
 
 use super::Pattern;
@@ -12,24 +14,33 @@ const TELLING_BYTES: usize = 4;
 #[derive(Debug)]
 pub(crate) struct PatternIndex<T> {
     entries: Vec<(Pattern, T)>,
-    by_text: HashMap<String, Vec<usize>>,
-    by_mark: HashMap<u64, Vec<usize>>,
-    /// The distinct places and lengths of those marks.
+    /// The latest filing under each mark.
+    by_mark: HashMap<u64, usize>,
+    /// In one list, so that building the index anew for a changed rule allocates little.
+    filings: Vec<Filing>,
+    /// The distinct places and lengths of the marks that are only part of a name.
     searches: Vec<(Place, usize)>,
+}
+
+#[derive(Debug)]
+struct Filing {
+    entry: usize,
+    /// The one before it under the same mark, and how many there are with this one.
+    earlier: Option<usize>,
+    crowd: usize,
 }
 
 impl<T> Default for PatternIndex<T> {
     fn default() -> Self {
-        Self { entries: Vec::new(), by_text: HashMap::default(), by_mark: HashMap::default(), searches: Vec::new() }
+        Self { entries: Vec::new(), by_mark: HashMap::default(), filings: Vec::new(), searches: Vec::new() }
     }
 }
 
 impl<T> PatternIndex<T> {
     pub fn insert(&mut self, pattern: &Pattern, value: T) {
-        let entry = self.entries.len();
         self.entries.push((pattern.clone(), value));
         if pattern.needs_own_text() {
-            self.by_text.entry(pattern.text().to_owned()).or_default().push(entry);
+            self.file_last(&Mark::new(Place::Whole, pattern.text().as_bytes()));
         }
         if pattern.is_name() {
             return;
@@ -39,14 +50,20 @@ impl<T> PatternIndex<T> {
             if let Err(at) = self.searches.binary_search(&(mark.place, mark.bytes)) {
                 self.searches.insert(at, (mark.place, mark.bytes));
             }
-            self.by_mark.entry(mark.hash).or_default().push(entry);
+            self.file_last(mark);
         }
+    }
+
+    fn file_last(&mut self, mark: &Mark) {
+        let earlier = self.by_mark.insert(mark.hash, self.filings.len());
+        let crowd = 1 + earlier.map_or(0, |earlier| self.filings[earlier].crowd);
+        self.filings.push(Filing { entry: self.entries.len() - 1, earlier, crowd });
     }
 
     /// Least for a clue that few names have and few globs are filed by; among equals, for one that is quick to find.
     fn cost(&self, clue: &Clue) -> Option<(usize, Place)> {
         let cost = |mark: &Mark| {
-            let crowd = 1 + self.by_mark.get(&mark.hash).map_or(0, Vec::len);
+            let crowd = 1 + self.by_mark.get(&mark.hash).map_or(0, |&latest| self.filings[latest].crowd);
             (crowd << (3 * TELLING_BYTES.saturating_sub(mark.bytes)), mark.place)
         };
         clue.iter().map(cost).max()
@@ -55,16 +72,21 @@ impl<T> PatternIndex<T> {
     /// In the order of insertion.
     pub fn find<'s>(&'s self, name: &str) -> impl Iterator<Item = &'s T> {
         let entries = self.candidates(name).into_iter().map(|entry| &self.entries[entry]);
-        entries.filter(move |(pattern, _)| pattern.matches(name)).map(|(_, value)| value)
+        entries.filter(move |(pattern, _)| pattern.may_match(name) && pattern.matches(name)).map(|(_, value)| value)
     }
 
     pub(super) fn candidates(&self, name: &str) -> Vec<usize> {
-        let marks = self.searches.iter().flat_map(|&(place, bytes)| Mark::all_in(name.as_bytes(), place, bytes));
-        let mut lists: Vec<_> = marks.filter_map(|mark| self.by_mark.get(&mark.hash)).collect();
+        if self.entries.is_empty() {
+            return Vec::new();
+        }
+        let searches = self.searches.iter().copied().chain([(Place::Whole, name.len())]);
+        let marks = searches.flat_map(|(place, bytes)| Mark::all_in(name.as_bytes(), place, bytes));
+        let mut latest: Vec<_> = marks.filter_map(|mark| self.by_mark.get(&mark.hash).copied()).collect();
         // A long name can have one mark thousands of times.
-        lists.sort_unstable_by_key(|list| list.as_ptr());
-        lists.dedup_by_key(|list| list.as_ptr());
-        let mut candidates: Vec<_> = lists.into_iter().chain(self.by_text.get(name)).flatten().copied().collect();
+        latest.sort_unstable();
+        latest.dedup();
+        let filings = latest.into_iter().flat_map(|latest| successors(Some(latest), |&at| self.filings[at].earlier));
+        let mut candidates: Vec<_> = filings.map(|at| self.filings[at].entry).collect();
         candidates.sort_unstable();
         candidates.dedup();
         candidates

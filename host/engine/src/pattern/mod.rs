@@ -13,7 +13,7 @@ use globset::{Glob, GlobBuilder, GlobMatcher};
 use regex_lite::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-use self::clue::Clue;
+use self::clue::{Clue, Place};
 pub(crate) use self::index::PatternIndex;
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
@@ -106,6 +106,12 @@ impl Pattern {
     /// It matches its own text, to which its clues may not lead.
     fn needs_own_text(&self) -> bool {
         !matches!(self.0.shape, Shape::Prefix | Shape::Stars)
+    }
+
+    /// False saves running a regular expression, which is far slower than looking at both ends of the name.
+    fn may_match(&self, name: &str) -> bool {
+        let fits = |clue: &Clue| clue.iter().any(|mark| mark.place == Place::Anywhere || mark.is_in(name.as_bytes()));
+        !matches!(self.0.shape, Shape::Counted(_)) || self.clues().all(fits) || name == self.text()
     }
 
     /// Those that say something.
