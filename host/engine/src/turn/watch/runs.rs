@@ -179,6 +179,10 @@ impl Turn<'_> {
     }
 
     pub(in crate::turn) fn run_due(&mut self, key: RunKey, run: Run) {
+        // It has come due only to be forgotten, as most do.
+        if run.next_alarm.is_none() {
+            return;
+        }
         let (monitors, now) = (self.policy.jobs.monitors(&key.job.job), self.now);
         let is_forgotten = run.forget_at <= now;
         self.check_run(key.clone(), run, &monitors, |limit| limit.over.is_none() && limit.at <= now);
