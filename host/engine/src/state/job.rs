@@ -156,6 +156,8 @@ impl JobState {
         let (run, attempt, kind) = (event.run.as_deref().map(Arc::from), event.attempt, event.kind.clone());
         let place = self.runs.iter().take_while(|past| credible(Some(past.ended_at), now) > Some(event.time)).count();
         let runs = Arc::make_mut(&mut self.runs);
+        // Doubling would leave much of each job's memory unused.
+        runs.reserve_exact(1);
         runs.insert(place, PastRun { run, attempt, kind, ended_at: event.time, duration_ms });
         runs.truncate(RUNS_KEPT + 1);
     }
