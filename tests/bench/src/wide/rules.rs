@@ -177,7 +177,8 @@ pub async fn simulate(site: &mut Site<'_>) -> Figures {
         event["time"] = made::time(number + number % 2 * 60).into();
         writeln!(file, "{event}")?;
     }
-    file.flush()?;
+    // Otherwise the kernel would be writing it out on the clock.
+    file.into_inner()?.sync_all()?;
     let (took, printed) = timed(site.command(&["simulate", "--json", "events.jsonl"])).await?;
     let (told, lines) = (made::tickets(&printed).collect::<BTreeSet<_>>().len(), printed.lines().count());
     ensure!([told, lines] == [site.made.failures; 2], "{lines} lines tell of {told} of {}", site.made.failures);
