@@ -1,8 +1,6 @@
 //! Who may call the host. There is no open mode.
 
-use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -74,18 +72,6 @@ impl Tokens {
     pub fn find(&self, secret: &[u8]) -> Option<&Token> {
         self.0.get(&<[u8; 32]>::from(Sha256::digest(secret)))
     }
-}
-
-/// Makes the data folder if it is missing. Where it holds other things too, as `.` does, only the store becomes private.
-pub fn make_private(data_dir: &Path) -> io::Result<()> {
-    let (store, private) = (data_dir.join("store"), Permissions::from_mode(0o700));
-    DirBuilder::new().recursive(true).mode(private.mode()).create(&store)?;
-    let own = [store.clone(), admin_token_path(data_dir)];
-    if fs::read_dir(data_dir)?.flatten().all(|entry| own.contains(&entry.path())) {
-        // A volume may belong to someone else, and then the store's own permissions are enough.
-        let _ = fs::set_permissions(data_dir, private.clone());
-    }
-    fs::set_permissions(store, private)
 }
 
 /// Where a host with no configured token keeps its own.

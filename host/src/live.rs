@@ -8,11 +8,13 @@ use runbell_delivery::Channel;
 use runbell_engine::{Alert, Policy, Topic};
 use runbell_store::{Node, Reader};
 use tokio::runtime::Handle;
+use tokio::task::JoinError;
 
 use crate::access::{self, Tokens};
 use crate::config::{Config, Heartbeat, Problems, Server};
 use crate::pipeline::{Pipeline, Rules, Unavailable};
 use crate::plugins::{Catalog, RulePlugins, Sources};
+use crate::storage;
 use crate::stored_rules::{Compiled, StoredRule};
 
 /// The part of a configuration that requests use.
@@ -42,7 +44,9 @@ pub enum ReloadError {
     #[error("{0}")]
     Config(Problems),
     #[error("{0}")]
-    Other(String),
+    AdminToken(String),
+    #[error(transparent)]
+    Crashed(#[from] JoinError),
     #[error(transparent)]
     Unavailable(#[from] Unavailable),
 }
@@ -50,20 +54,13 @@ pub enum ReloadError {
 impl Live {
     /// Opens the store and starts deciding. `path` is where `config` came from.
     pub async fn start(path: PathBuf, config: Config, delivery: Handle) -> Result<Self, String> {
-        let (name, data_dir) = (config.server.node_name(), config.server.data_dir.clone());
-        let (server, rules, front) = split(config, name);
-        let pipeline = Pipeline::start(server.store_opener(), rules, delivery).await;
+        let node_name = config.server.node_name();
+        let (server, rules, front) = split(config, node_name.clone());
+        let pipeline = Pipeline::start(storage::opener(&server), rules, delivery).await;
         let pipeline =
             pipeline.map_err(|error| format!("cannot open the store in {}: {error}", server.store_place()))?;
-        let front = Arc::new(front.or_admin_token(&data_dir)?).into();
-        Ok(Self {
-            pipeline,
-            front,
-            path,
-            node_name: server.node_name(),
-            server,
-            one_reload_at_a_time: Default::default(),
-        })
+        let front = Arc::new(front.or_admin_token(&server.data_dir)?).into();
+        Ok(Self { pipeline, front, path, node_name, server, one_reload_at_a_time: Default::default() })
     }
 
     pub fn front(&self) -> Arc<Front> {
@@ -91,20 +88,17 @@ impl Live {
             }
             reloaded
         });
-        reloaded.await.map_err(|error| ReloadError::Other(error.to_string()))?
+        reloaded.await?
     }
 
     async fn swap(&self) -> Result<Vec<&'static str>, ReloadError> {
         let _turn = self.one_reload_at_a_time.lock().await;
         let path = self.path.clone();
-        let loaded = tokio::task::spawn_blocking(move || Config::load(&path))
-            .await
-            .map_err(|error| ReloadError::Other(error.to_string()))?;
+        let loaded = tokio::task::spawn_blocking(move || Config::load(&path)).await?;
         let (server, rules, front) = split(loaded.map_err(ReloadError::Config)?, self.node_name.clone());
-        let front = Arc::new(front.or_admin_token(&self.server.data_dir).map_err(ReloadError::Other)?);
+        let front = Arc::new(front.or_admin_token(&self.server.data_dir).map_err(ReloadError::AdminToken)?);
         let (store, old, new) = (self.pipeline.reader()?, self.front(), front.clone());
-        let checked = tokio::task::spawn_blocking(move || check_stored_rules(&*store, &old, &new)).await;
-        checked.map_err(|error| ReloadError::Other(error.to_string()))??;
+        tokio::task::spawn_blocking(move || check_stored_rules(&*store, &old, &new)).await??;
         self.pipeline.set_rules(rules).await?;
         *self.front.write() = front;
         Ok(self.server.needs_restart(&server))

@@ -19,6 +19,7 @@ mod pipeline;
 mod plugins;
 mod silence;
 mod simulation;
+mod storage;
 mod stored_rules;
 mod text;
 mod threads;

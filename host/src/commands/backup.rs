@@ -1,7 +1,6 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -14,6 +13,7 @@ use super::{Result, block_on, say};
 use crate::access::Scope;
 use crate::config::Server;
 use crate::host::stop_signal;
+use crate::storage;
 
 #[derive(Args)]
 pub(super) struct Backup {
@@ -69,10 +69,10 @@ impl Backup {
         }
         let server = Server::load(&self.connection.config.path)?;
         let place = server.store_place();
-        if server.store.is_none() && matches!(server.data_dir.join("store").try_exists(), Ok(false)) {
+        if server.store.is_none() && matches!(storage::sled_folder(&server.data_dir).try_exists(), Ok(false)) {
             return Err(format!("there is no store in {place}; no host has run with this configuration").into());
         }
-        match (server.store_opener().open)(Arc::new(|| ())) {
+        match storage::open(&server) {
             Ok(store) => Ok(Some(store)),
             Err(Error::InUse(_)) => Ok(None),
             Err(Error::Io(error)) if error.kind() == ErrorKind::PermissionDenied => Ok(None),

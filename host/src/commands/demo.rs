@@ -1,7 +1,6 @@
 //! The real host in a temporary folder, seen through its own API.
 
 use std::net::{SocketAddr, TcpListener};
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::Method;
@@ -19,7 +18,7 @@ use super::{Result, block_on, say};
 use crate::activity::{self, Hour};
 use crate::config::{Config, Server};
 use crate::host::{Host, catch, stop_signal};
-use crate::{access, clock};
+use crate::{access, clock, storage};
 
 const CONFIG: &str = include_str!("../../../examples/demo/runbell.toml");
 const NIGHT: &str = include_str!("../../../examples/demo/night.jsonl");
@@ -106,7 +105,7 @@ fn free_address() -> SocketAddr {
 
 /// The chart counts an event when it arrives, so no event that is posted now can fill its past.
 fn chart_earlier_hours(server: &Server) -> runbell_store::Result<()> {
-    let (mut store, now) = ((server.store_opener().open)(Arc::new(|| ()))?, clock::now());
+    let (mut store, now) = (storage::open(server)?, clock::now());
     let hours = activity::last_day(&*store.reader, now)?.into_iter().zip(EARLIER_HOURS);
     let notes = hours.map(|(hour, events)| Hour { events, sent: events / 6 + events % 5, ..hour }.note()).collect();
     let (fence, _) = store.writer.lead()?;

@@ -1,7 +1,6 @@
 use std::fs::File;
 use std::io::Seek;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::Args;
 use runbell_store::{BackupReader, Error, Snapshot};
@@ -9,6 +8,7 @@ use runbell_store::{BackupReader, Error, Snapshot};
 use super::backup::Progress;
 use super::{ConfigFile, Result};
 use crate::config::Server;
+use crate::storage;
 
 #[derive(Args)]
 pub(super) struct Restore {
@@ -48,7 +48,7 @@ impl Restore {
 }
 
 fn fill(server: &Server, file: File) -> runbell_store::Result<Progress> {
-    let (mut store, backup) = ((server.store_opener().open)(Arc::new(|| ()))?, BackupReader::new(file)?);
+    let (mut store, backup) = (storage::open(server)?, BackupReader::new(file)?);
     let mut progress = Progress::start("restoring", backup.size());
     store.writer.restore(&mut backup.inspect(|piece| piece.iter().for_each(|piece| progress.count(piece))))?;
     store.writer.sync()?;

@@ -7,11 +7,10 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use runbell_engine::Policy;
 use runbell_store::postgres_link::Link;
-use runbell_store::{open_postgres, open_sled};
 
 use super::Files;
 use super::read::{Complaint, Node, Problems, Table, Variables, values};
-use crate::pipeline::StoreOpener;
+use crate::text;
 
 /// Longer than the minute for which proxies commonly keep an idle connection, so that they are the ones to close it.
 const USUAL_CLIENT_TIMEOUT: Duration = Duration::from_secs(75);
@@ -44,20 +43,6 @@ impl Server {
 
     pub fn usual_cache_dir() -> Option<PathBuf> {
         Some(dirs::cache_dir()?.join("runbell"))
-    }
-
-    pub fn store_opener(&self) -> StoreOpener {
-        let (data_dir, folder) = (self.data_dir.clone(), self.data_dir.join("store"));
-        match self.store.clone() {
-            Some(link) => StoreOpener { open: Box::new(move |bell| open_postgres(&link, bell)), is_remote: true },
-            None => StoreOpener {
-                open: Box::new(move |_| {
-                    crate::access::make_private(&data_dir)?;
-                    open_sled(&folder)
-                }),
-                is_remote: false,
-            },
-        }
     }
 
     /// Where the store is, without any secret.
