@@ -13,6 +13,7 @@ mod heartbeat;
 mod host;
 mod listener;
 mod live;
+mod loose_json;
 mod metrics;
 mod operations;
 mod pipeline;

@@ -5,7 +5,6 @@ mod backup;
 mod body;
 mod intake;
 mod metrics;
-mod nodes;
 mod openapi;
 mod ping;
 mod routes;
@@ -15,13 +14,14 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::middleware::map_response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 
 use self::auth::authorize;
 use crate::live::Live;
-use crate::operations::{Problem, blocking, problem};
+use crate::operations::{Problem, blocking};
 
 type Shared = State<Arc<Live>>;
 type Answer<T = serde_json::Value> = Result<axum::Json<T>, Problem>;
@@ -50,7 +50,7 @@ fn without_console() -> Router<Arc<Live>> {
         .route("/api/v1/sources/{name}", post(intake::source).merge(intake::other_methods()))
         .merge(ping::routes())
         .merge(backup::routes())
-        .layer(map_response(problem::for_rejection))
+        .layer(map_response(rejection_as_problem))
         // It has no extractor that can refuse, so the busiest route is spared that layer.
         .route("/api/v1/events", post(intake::events))
 }
@@ -58,4 +58,16 @@ fn without_console() -> Router<Arc<Live>> {
 async fn ready(State(live): Shared) -> Result<&'static str, Problem> {
     live.pipeline.reader()?;
     Ok("ready\n")
+}
+
+/// axum's extractors refuse in plain text.
+async fn rejection_as_problem(response: Response) -> Response {
+    let is_plain =
+        response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    if !(is_plain && response.status().is_client_error()) {
+        return response;
+    }
+    let status = response.status();
+    let words = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap_or_default();
+    Problem::new(status, String::from_utf8_lossy(&words)).into_response()
 }

@@ -3,13 +3,12 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use runbell_store::{BackupReader, Error, Piece, Snapshot, Store, write_backup};
-use serde_json::json;
+use runbell_store::{BackupReader, Error, Snapshot, Store, write_backup};
 use tempfile::NamedTempFile;
 
 use super::client::Connection;
-use super::{Result, block_on, say};
+use super::progress::Progress;
+use super::{Result, block_on};
 use crate::access::Scope;
 use crate::config::Server;
 use crate::host::stop_signal;
@@ -95,36 +94,5 @@ impl Backup {
         };
         let written = writing.await.unwrap_or_else(|panic| Err(io::Error::from(panic).into()));
         Ok(written.map_err(|error| format!("no backup was written: {error}"))?)
-    }
-}
-
-/// Counts what passes, with a bar if standard error is a terminal.
-pub(super) struct Progress {
-    bar: ProgressBar,
-    events: u64,
-    deliveries: u64,
-}
-
-impl Progress {
-    pub fn start(doing: &'static str, size: u64) -> Self {
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {eta}").expect("a valid template");
-        let bar = ProgressBar::new(size).with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear);
-        Self { bar, events: 0, deliveries: 0 }
-    }
-
-    pub fn count(&mut self, piece: &Piece) {
-        let (events, deliveries) = piece.counts();
-        (self.events, self.deliveries) = (self.events + events, self.deliveries + deliveries);
-        self.bar.inc(events + deliveries);
-    }
-
-    pub fn report(self, json: bool, file: &Path, done: &str) {
-        let (Self { bar, events, deliveries }, file) = (self, file.display().to_string());
-        bar.finish_and_clear();
-        if json {
-            say(json!({"file": file, "events": events, "deliveries": deliveries}));
-        } else {
-            say(format!("{done} {file}; events: {events}, deliveries: {deliveries}"));
-        }
     }
 }

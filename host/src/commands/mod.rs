@@ -15,6 +15,7 @@ mod logging;
 mod man;
 mod outbox;
 mod plugin;
+mod progress;
 mod reload;
 mod report;
 mod restore;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use runbell_store::{BackupReader, Error, Snapshot};
 
-use super::backup::Progress;
+use super::progress::Progress;
 use super::{ConfigFile, Result};
 use crate::config::Server;
 use crate::storage;

@@ -17,7 +17,7 @@ use super::outbox::DeliveryView;
 use super::{Caller, List, Problem, Result, Time, not_among, not_found};
 use crate::access::Scope;
 use crate::budget::Share;
-use crate::{clock, config};
+use crate::{clock, config, loose_json};
 
 /// Longer than a request may take by default, and shorter than the commands wait.
 const TEST_PATIENCE: Duration = Duration::from_secs(45);
@@ -119,13 +119,10 @@ impl Caller {
             author: self.token.author(author.as_deref()),
             ..ChannelTest::default()
         };
-        for entry in
-            crate::silence::list("to", to, |text| Ok::<_, String>(text.to_owned())).map_err(Problem::bad_request)?
-        {
-            match (
-                self.front.policy.people.named(entry.strip_prefix("user:").unwrap_or(&entry)),
-                config::recipient(&entry),
-            ) {
+        let to = loose_json::list("to", to, |text| Ok::<_, String>(text.to_owned())).map_err(Problem::bad_request)?;
+        for entry in to {
+            let user = self.front.policy.people.named(entry.strip_prefix("user:").unwrap_or(&entry));
+            match (user, config::recipient(&entry)) {
                 (Some(user), _) => test.users.push(user.name.clone()),
                 (None, Some(address)) => test.addresses.push(address),
                 (None, None) => {

@@ -7,6 +7,7 @@ pub mod coverage;
 pub mod history;
 pub mod inbox;
 pub mod jobs;
+pub mod nodes;
 pub mod outbox;
 mod paging;
 pub mod plugins;

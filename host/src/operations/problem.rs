@@ -49,18 +49,6 @@ impl Problem {
     }
 }
 
-/// axum's extractors refuse in plain text.
-pub async fn for_rejection(response: Response) -> Response {
-    let is_plain =
-        response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
-    if !(is_plain && response.status().is_client_error()) {
-        return response;
-    }
-    let status = response.status();
-    let words = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap_or_default();
-    Problem::new(status, String::from_utf8_lossy(&words)).into_response()
-}
-
 impl From<ReadError> for Problem {
     fn from(error: ReadError) -> Self {
         let problem = Self::bad_request(&error);

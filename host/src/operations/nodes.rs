@@ -4,9 +4,9 @@ use runbell_store::NodeStatus;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::{Caller, List, Result, Time};
 use crate::access::Scope;
 use crate::clock;
-use crate::operations::{Caller, List, Result, Time, blocking};
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Node")]
@@ -29,8 +29,7 @@ impl Caller {
     /// A fingerprint is made from secrets too, so it is only compared, and never shown.
     pub async fn nodes(&self) -> Result<List<NodeView>> {
         self.need(Scope::Read)?;
-        let store = self.live.pipeline.reader()?;
-        let nodes = blocking(move || Ok(store.nodes()?)).await?;
+        let nodes = self.read(|store| Ok(store.nodes()?)).await?;
         let leader = nodes.iter().find(|status| status.leads);
         let view = |status @ NodeStatus { node, .. }: &NodeStatus| NodeView {
             name: node.name.clone(),
@@ -43,6 +42,6 @@ impl Caller {
             joined_at: Time(status.started_at),
             seen_at: Time(clock::now() - status.silent_for),
         };
-        Ok(List { items: nodes.iter().map(view).collect(), next: None })
+        Ok(nodes.iter().map(view).collect())
     }
 }
