@@ -82,8 +82,7 @@ impl StoredRule {
     }
 
     pub fn named(store: &dyn Reader, name: &str) -> Result<Option<Self>> {
-        let notes = store.notes(all_rules(), Page { before: item(name).checked_add(1), limit: 1 })?;
-        Ok(notes.first().map(Note::read::<Self>).transpose()?.filter(|found| found.name == name))
+        Ok(store.note_at::<Self>(all_rules(), item(name))?.filter(|found| found.name == name))
     }
 
     /// What to keep in order to store `rule` under `name`, or with None to remove what is there.

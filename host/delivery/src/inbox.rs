@@ -24,8 +24,7 @@ impl Inbox {
     }
 
     pub fn has(&self, store: &dyn Reader, id: DeliveryId) -> Result<bool> {
-        let page = Page { before: Some(DeliveryId(id.0.saturating_add(1))), limit: 1 };
-        Ok(ids(store, self.all, page)? == [id])
+        Ok(store.note_at::<()>(self.all, id.0)?.is_some())
     }
 
     /// Newest first.

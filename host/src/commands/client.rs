@@ -16,6 +16,7 @@ use tokio::runtime::Handle;
 use super::{ConfigFile, Result};
 use crate::access::{self, Scope};
 use crate::config::{Access, Server};
+use crate::text::web_address;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const STALLED: &str = "the host has sent nothing for a minute";
@@ -110,9 +111,7 @@ pub(super) fn local_url(mut address: SocketAddr) -> String {
 
 impl Client {
     pub fn new(url: &str, token: SecretString) -> Result<Self> {
-        let base = url::Url::parse(&format!("{}/", url.trim_end_matches('/')))
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = web_address(&format!("{}/", url.trim_end_matches('/')));
         let base = base.ok_or_else(|| "the host's address must look like http://127.0.0.1:8470".to_owned())?;
         Ok(Self { base, token, is_local_token: false })
     }

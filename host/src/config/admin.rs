@@ -7,6 +7,7 @@ use runbell_engine::{Alerting, Topic};
 
 use super::read::{Complaint, Node, Table, values};
 use super::routes::Routes;
+use crate::text;
 
 const USUAL_HEARTBEAT: Duration = Duration::from_secs(60);
 
@@ -54,7 +55,5 @@ fn route(table: &mut Table<'_>, routes: Routes<'_>) -> Option<Route> {
 
 fn web_address(node: &Node<'_>) -> Option<url::Url> {
     let complaint = || Complaint::new("is not a web address", "write it like https://watcher.example.test/ping/KEY");
-    node.parse(|text| {
-        url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(complaint)
-    })
+    node.parse(|address| text::web_address(address).ok_or_else(complaint))
 }

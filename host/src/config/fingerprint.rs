@@ -4,6 +4,7 @@ use sha2::{Digest, Sha256};
 
 use super::Files;
 use super::read::{Node, Table};
+use crate::text::short_digest;
 
 /// A digest of every value but those that are each node's own. How the values are spread over files, the order of keys,
 /// and whether a value is written out or comes from a variable make no difference.
@@ -13,8 +14,7 @@ pub(super) fn fingerprint(files: &Files) -> String {
     gather_list(&["rules".into()], &rules, &mut values);
     roots.into_iter().for_each(|root| gather_table(&[], root, &mut values));
     values.sort();
-    let digest = Sha256::digest(serde_json::to_vec(&values).expect("text is plain data"));
-    digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    short_digest(serde_json::to_vec(&values).expect("text is plain data"))
 }
 
 /// The keys that lead to a value, and the value.

@@ -37,7 +37,7 @@ pub use self::recipients::literal as recipient;
 use self::routes::Routes;
 pub use self::rules::{Definition, read_definition};
 pub use self::server::Server;
-pub use self::settings::json;
+pub use self::settings::{configure, json};
 use crate::access::Token;
 use crate::plugins::{Catalog, RulePlugins, Sources, Voice};
 

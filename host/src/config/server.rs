@@ -10,7 +10,7 @@ use runbell_store::postgres_link::Link;
 
 use super::Files;
 use super::read::{Complaint, Node, Problems, Table, Variables, values};
-use crate::text;
+use crate::text::web_address;
 
 /// Longer than the minute for which proxies commonly keep an idle connection, so that they are the ones to close it.
 const USUAL_CLIENT_TIMEOUT: Duration = Duration::from_secs(75);
@@ -119,10 +119,7 @@ fn node_name(node: &Node<'_>) -> Option<String> {
 
 fn external_url(node: &Node<'_>) -> Option<String> {
     node.parse(|text| {
-        let is_plain = |url: &url::Url| {
-            matches!(url.scheme(), "http" | "https") && url.query().is_none() && url.password().is_none()
-        };
-        let url = url::Url::parse(text).ok().filter(is_plain);
+        let url = web_address(text).filter(|url| url.query().is_none() && url.password().is_none());
         let url =
             url.ok_or_else(|| Complaint::new("is not a plain web address", "write it like https://bell.example.test"))?;
         Ok::<_, Complaint>(url.as_str().trim_end_matches('/').to_owned())

@@ -11,11 +11,7 @@ use crate::plugins::built_in_wasm;
 const SECRET_WORDS: [&str; 3] = ["secret", "password", "token"];
 
 /// Gives the plugin the keys of `table` that the host has not taken.
-pub(super) fn configure<W: World>(
-    runner: &mut Runner<W>,
-    table: &mut Table<'_>,
-    secrets: &mut Secrets,
-) -> Option<UseId> {
+pub fn configure<W: World>(runner: &mut Runner<W>, table: &mut Table<'_>, secrets: &mut Secrets) -> Option<UseId> {
     // A built-in's settings are known by their section.
     if built_in_wasm(runner.plugin_name()).is_none() {
         table.call(format!("the settings of the plugin \"{}\"", runner.plugin_name()));
@@ -45,13 +41,6 @@ pub(super) fn submit<W: World>(
     let secrets = secrets.clone();
     let user = User { name: table.place(), hide: Box::new(move |words| secrets.hide(words, &[]).into_owned()) };
     runner.configure_for(user, &settings.to_string()).map_err(|fault| refuse(runner, table, &fault)).ok()
-}
-
-impl Table<'_> {
-    /// Takes the whole table for a plugin's settings, outside of any configuration.
-    pub fn configure<W: World>(mut self, runner: &mut Runner<W>, secrets: &mut Secrets) -> Option<UseId> {
-        configure(runner, &mut self, secrets)
-    }
 }
 
 /// A plugin's error that starts with a key in backticks belongs on that key's line, and what follows its last

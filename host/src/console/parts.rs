@@ -5,6 +5,7 @@ use maud::{Markup, Render, html};
 use super::fields::{Fields, address, inside};
 use super::layout::Page;
 use super::ui::Ui;
+use crate::text::web_address;
 
 /// Each has a colour and a shape, and always comes with words.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,7 +86,7 @@ pub fn tags<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Markup {
 
 /// Only a web address becomes a link.
 pub fn outside_link(url: &str, label: &str) -> Markup {
-    match url::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
+    match web_address(url) {
         Some(url) => html! { a href=(url.as_str()) rel="noopener noreferrer" { (label) " ↗" } },
         None => html! { (url) },
     }

@@ -101,7 +101,7 @@ impl Caller {
         let kind = given(&kind).map(Kind::any).transpose().map_err(Problem::bad_request)?;
         self.read(move |store| {
             let is_wanted = |StoredEvent { event, .. }: &StoredEvent| {
-                kind.as_ref().is_none_or(|kind| *kind == event.kind || *kind == Kind::Failed && event.kind.is_failure())
+                kind.as_ref().is_none_or(|kind| event.kind.is_in(std::slice::from_ref(kind)))
                     && given(&env).is_none_or(|env| event.env.as_deref() == Some(env))
             };
             let (found, stopped_at) = search(store, given(&job), page, is_wanted)?;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Caller, List, Paging, Problem, Result, Time, given, not_found};
 use crate::access::Scope;
 use crate::pipeline::Order;
+use crate::text::web_address;
 
 /// A badge says "1000+" long before.
 const MOST_COUNTED: usize = 1000;
@@ -163,7 +164,7 @@ fn view((delivery, read): (Delivery, bool)) -> InboxMessage {
 
 impl From<Message> for MessageView {
     fn from(Message { title, body, facts, excerpt, mut links, severity, .. }: Message) -> Self {
-        links.retain(|link| url::Url::parse(&link.url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")));
+        links.retain(|link| web_address(&link.url).is_some());
         Self { severity, title, body, facts, excerpt, links }
     }
 }

@@ -76,9 +76,8 @@ impl Pass {
     /// None if the key is wrong, has ended, or stands for a token that is no more.
     pub async fn show(self, live: &Arc<Live>, key: &str) -> Result<Option<Caller>> {
         let Some((id, key)) = unexpired(key, clock::now()) else { return Ok(None) };
-        let (store, page) = (live.pipeline.reader()?, Page { before: Some(id + 1), limit: 1 });
-        let note = blocking(move || Ok(store.notes(self.folder(), page)?.pop())).await?;
-        let kept = note.filter(|note| note.item == id).map(|note| note.read::<Kept>()).transpose()?;
+        let store = live.pipeline.reader()?;
+        let kept = blocking(move || Ok(store.note_at::<Kept>(self.folder(), id)?)).await?;
         let Some(kept) = kept.filter(|kept| kept.key_digest == <[u8; 32]>::from(Sha256::digest(&key))) else {
             return Ok(None);
         };

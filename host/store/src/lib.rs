@@ -148,6 +148,11 @@ impl dyn Reader + '_ {
     pub fn note<T: serde::de::DeserializeOwned>(&self, folder: Folder) -> Result<Option<T>> {
         self.notes(folder, Page { before: None, limit: 1 })?.first().map(Note::read).transpose()
     }
+
+    pub fn note_at<T: serde::de::DeserializeOwned>(&self, folder: Folder, item: u64) -> Result<Option<T>> {
+        let nearest = self.notes(folder, Page { before: item.checked_add(1), limit: 1 })?;
+        nearest.first().filter(|note| note.item == item).map(Note::read).transpose()
+    }
 }
 
 /// Goes through all pending deliveries, oldest first, a page at a time.

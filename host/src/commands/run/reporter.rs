@@ -10,7 +10,7 @@ use runbell_engine::Moment;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::spool::{Name, Spool, tag};
+use super::spool::{Name, Spool};
 use super::{Job, warn};
 use crate::commands::client::Client;
 use crate::commands::{Failure, Result};
@@ -38,7 +38,7 @@ impl Reporter {
     pub fn new(job: &Job, client: Result<Client>, spool: Option<PathBuf>) -> Self {
         let client = client.map_err(words);
         let route = client.as_ref().ok().map(|client| format!("{} {}", client.base, client.token.expose_secret()));
-        let tags = [json!([job.job, job.env]).to_string()].into_iter().chain(route).map(|text| tag(&text)).collect();
+        let tags = [json!([job.job, job.env]).to_string()].into_iter().chain(route).map(text::short_digest).collect();
         let run = format!("{:016x}", getrandom::u64().unwrap_or(std::process::id().into()));
         Self { common: json!(job), run, client, spool: Spool::open(spool), tags, unsent: Mutex::default() }
     }

@@ -7,7 +7,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 
 use runbell_engine::Moment;
-use sha2::{Digest, Sha256};
 
 const MOST_EVENTS: usize = 1000;
 const FAILURE: &str = "failure";
@@ -29,11 +28,6 @@ impl Name<'_> {
         let Self { time, id, tags, is_failure } = self;
         format!("{:015}.{id}.{}.{}{EXTENSION}", time.0, tags.join("."), if *is_failure { FAILURE } else { "routine" })
     }
-}
-
-/// Stands for `text` in a file's name, and does not give it away.
-pub(super) fn tag(text: &str) -> String {
-    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn has(name: &str, tag: &str) -> bool {
@@ -101,7 +95,7 @@ mod tests {
     #[test]
     fn a_full_spool_drops_its_oldest_routine_events_before_any_failure() {
         let folder = tempfile::tempdir().unwrap();
-        let (spool, tags) = (Spool::open(Some(folder.path().into())).unwrap(), [tag("job")]);
+        let (spool, tags) = (Spool::open(Some(folder.path().into())).unwrap(), ["job".to_owned()]);
         let name = |time| Name { time: Moment(time), id: "id", tags: &tags, is_failure: time == 0 }.text();
         (0..1002).for_each(|time| fs::write(folder.path().join(name(time)), "{}").unwrap());
         spool.keep(&name(1002), "{}").unwrap();

@@ -13,7 +13,6 @@ use crate::commands::{Failure, Result, input};
 use crate::plugins::convert;
 use crate::{clock, text};
 
-const RUNS_SHOWN: usize = 10;
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Args)]
@@ -78,7 +77,7 @@ impl Scene {
     fn history(&self, event: &Event) -> History {
         let kinds = self.history.iter().map(|(kind, _)| kind).chain([&event.kind]).rev();
         let since_success = kinds.take_while(|kind| !matches!(kind, Kind::Succeeded | Kind::Recovered));
-        let runs = self.history.iter().rev().take(RUNS_SHOWN).zip(1..).map(|((kind, lasted), days)| PastRun {
+        let runs = self.history.iter().rev().zip(1..).map(|((kind, lasted), days)| PastRun {
             run: None,
             attempt: None,
             kind: kind.clone(),

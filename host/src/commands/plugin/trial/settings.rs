@@ -9,8 +9,8 @@ use runbell_sandbox::{Runner, UseId, World};
 use serde_json::{Map, Value};
 
 use crate::commands::{Result, input};
-use crate::config::Problems;
 use crate::config::read::Document;
+use crate::config::{self, Problems};
 use crate::text;
 
 #[derive(Args)]
@@ -43,7 +43,8 @@ impl Settings {
         let document = document.map_err(blame)?;
         let url = document.root().peek("url").filter(|node| !node.is_table() && !node.is_list());
         url.and_then(|node| node.text()?.trim().parse().ok()).inspect(|url| secrets.add_url(url));
-        Ok(document.root().configure(runner, secrets).ok_or_else(|| blame(Problems(document.problems())))?)
+        let id = config::configure(runner, &mut document.root(), secrets);
+        Ok(id.ok_or_else(|| blame(Problems(document.problems())))?)
     }
 
     /// Where they come from, and their text unless that is a TOML file.
