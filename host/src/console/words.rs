@@ -1,5 +1,6 @@
 //! The names of kinds and states, in both languages.
 
+use runbell_engine::{Decision, Outcome};
 use runbell_store::{Fate, State};
 
 use super::parts::Tone::{Bad, Busy, Good, Plain, Warn};
@@ -48,11 +49,11 @@ pub fn status(ui: &Ui, name: &str) -> Badge {
     }
 }
 
-pub fn outcome(ui: &Ui, outcome: &str) -> Badge {
-    match outcome {
-        "notified" => Badge::new(Good, ui.t("Notified", "已通知")),
-        "deferred" => Badge::new(Busy, ui.t("Deferred", "已推迟")),
-        _ => Badge::new(Plain, ui.t("Skipped", "已跳过")),
+pub fn outcome(ui: &Ui, decision: &Decision) -> Badge {
+    match decision.reason.outcome() {
+        Outcome::Notified => Badge::new(Good, ui.t("Notified", "已通知")),
+        Outcome::Deferred => Badge::new(Busy, ui.t("Deferred", "已推迟")),
+        Outcome::Skipped => Badge::new(Plain, ui.t("Skipped", "已跳过")),
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use runbell_delivery::Health;
 use runbell_engine::policy::Channel;
-use runbell_engine::{ChannelTest, EventId, Moment, Switch};
+use runbell_engine::{ChannelTest, EventId, Moment, Reason, Switch};
 use runbell_store::{Backlog, Fate, Page, Reader, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -162,8 +162,8 @@ impl Caller {
             });
             let (record, pause) = look.await?;
             if let Some(decision) = record.decisions.first().filter(|_| record.deliveries.is_empty()) {
-                let why = match decision.code {
-                    "nobody" => "there is nobody to send it to; give `to`, or a `job` whose rules name someone",
+                let why = match decision.made.reason {
+                    Reason::Nobody => "there is nobody to send it to; give `to`, or a `job` whose rules name someone",
                     _ => &decision.reason,
                 };
                 return Err(Problem::bad_request(format!("no test was sent: {why}")));

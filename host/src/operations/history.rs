@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use runbell_engine::{Decision, Event, EventId, JobKey, Kind};
+use runbell_engine::{Decision, Event, EventId, JobKey, Kind, Reason};
 use runbell_store::{Page, Reader, StoredEvent};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
@@ -139,7 +139,8 @@ fn as_posted<S: Serializer>(event: &Event, serializer: S) -> std::result::Result
 
 impl EventView {
     pub fn is_held_as_repeat(&self) -> bool {
-        self.deliveries.is_empty() && self.decisions.iter().any(|made| matches!(made.code, "repeat" | "same_words"))
+        let is_repeat = |reason: &Reason| matches!(reason, Reason::RepeatTooSoon(_) | Reason::SameWords(_));
+        self.deliveries.is_empty() && self.decisions.iter().any(|decision| is_repeat(&decision.made.reason))
     }
 
     pub(super) fn new(stored: StoredEvent, store: &dyn Reader) -> runbell_store::Result<Self> {

@@ -103,7 +103,7 @@ fn decision(ui: &Ui, decision: &DecisionView, is_by_rule: bool) -> Markup {
         p { (prose(&reason(ui, &decision.made))) }
         @for note in &decision.made.notes { p.sub lang="en" { (prose(note)) } }
     };
-    row(words::outcome(ui, decision.outcome), main, ui.ago(decision.time.0))
+    row(words::outcome(ui, &decision.made), main, ui.ago(decision.time.0))
 }
 
 fn messages(ui: &Ui, record: &EventView) -> Markup {

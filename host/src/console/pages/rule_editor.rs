@@ -247,7 +247,7 @@ fn preview(ui: &Ui, preview: &Preview) -> Markup {
             }
             p {
                 @match &preview.decision {
-                    Some(decision) => { (words::outcome(ui, decision.outcome)) " " (prose(&reason(ui, &decision.made))) }
+                    Some(decision) => { (words::outcome(ui, &decision.made)) " " (prose(&reason(ui, &decision.made))) }
                     None => { (ui.t("The rule does not cover this job.", "此规则不覆盖该任务。")) }
                 }
             }

@@ -1,6 +1,7 @@
 //! Was anyone told?
 
 use runbell_engine::policy::Channel;
+use runbell_engine::{Outcome, Reason};
 use runbell_store::{Fate, State};
 
 use super::prelude::*;
@@ -33,10 +34,7 @@ pub fn event(ui: &Ui, record: &EventView) -> Badge {
     let (sent, pending, failed) = (count(Tone::Good), count(Tone::Warn), count(Tone::Bad));
     let is_last_of_its_rule =
         |place: usize| record.decisions[place + 1..].iter().all(|later| later.rule != record.decisions[place].rule);
-    let is_deferred = || {
-        (0..record.decisions.len())
-            .any(|place| record.decisions[place].outcome == "deferred" && is_last_of_its_rule(place))
-    };
+    let is_deferred = |place: usize| record.decisions[place].made.reason.outcome() == Outcome::Deferred;
     let all = sent + pending + failed;
     let done = record.deliveries.iter().zip(&tones).filter(|(_, tone)| **tone == Tone::Good);
     let ran: Vec<_> = done.filter_map(|(one, _)| acting(ui, one)).collect();
@@ -52,8 +50,10 @@ pub fn event(ui: &Ui, record: &EventView) -> Badge {
         (0, 1.., _) => (Tone::Warn, ui.t("Not delivered yet", "尚未送达")),
         (0, 0, 1..) => (Tone::Bad, ui.t("Delivery failed", "投递失败")),
         _ if !tones.is_empty() => (Tone::Plain, ui.t("Dry run only", "仅演练")),
-        _ if is_deferred() => (Tone::Busy, ui.t("To be told later", "稍后通知")),
-        _ if record.decisions.iter().any(|decision| decision.code == "silenced") => {
+        _ if (0..record.decisions.len()).any(|place| is_deferred(place) && is_last_of_its_rule(place)) => {
+            (Tone::Busy, ui.t("To be told later", "稍后通知"))
+        }
+        _ if record.decisions.iter().any(|decision| matches!(decision.made.reason, Reason::Silenced { .. })) => {
             (Tone::Plain, ui.t("Silenced", "已静默"))
         }
         _ if record.is_held_as_repeat() => (Tone::Plain, ui.t("Held back as a repeat", "因重复而未发送")),
