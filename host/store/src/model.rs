@@ -134,6 +134,15 @@ pub struct Waiting {
 }
 
 impl Waiting {
+    /// Those of a block of notifications, whose ids count on from `first`.
+    pub(crate) fn all_in(block: &[Arc<Notification>], first: DeliveryId, now: Moment) -> Vec<Self> {
+        let mut all = Vec::new();
+        for notification in block {
+            all.extend(Self::all_for(notification, DeliveryId(first.0 + all.len() as u64), now));
+        }
+        all
+    }
+
     /// The deliveries of a new notification, whose ids count on from `first`.
     pub(crate) fn all_for(notification: &Notification, first: DeliveryId, now: Moment) -> impl Iterator<Item = Self> {
         // A test must not wait behind the very messages that are stuck.
@@ -165,6 +174,12 @@ pub struct Parcel {
 }
 
 impl Parcel {
+    /// A block's slots count through the targets of its notifications.
+    pub(crate) fn in_slot(block: &[Arc<Notification>], slot: usize) -> Option<Self> {
+        let mut slots = block.iter().flat_map(|letter| (0..letter.targets.len()).map(move |target| (letter, target)));
+        slots.nth(slot).map(|(notification, target)| Self { notification: notification.clone(), target })
+    }
+
     pub fn target(&self) -> &Target {
         &self.notification.targets[self.target]
     }

@@ -153,10 +153,8 @@ pub(super) fn restore(
 }
 
 fn restore_deliveries(line: &Line, first: DeliveryId, block: MessageBlock, standings: Vec<Standing>) -> Result<()> {
-    let (mut waiting, decided) = (Vec::new(), block.first().map_or(Moment(0), |first| first.decided_at));
-    for notification in &block {
-        waiting.extend(Waiting::all_for(notification, DeliveryId(first.0 + waiting.len() as u64), decided));
-    }
+    let decided = block.first().map_or(Moment(0), |first| first.decided_at);
+    let waiting = Waiting::all_in(&block, first, decided);
     let mut moves = Vec::new();
     for (&Waiting { id, .. }, Standing { state, progress, attempts }) in waiting.iter().zip(standings) {
         // Another store's fences mean nothing here.

@@ -46,8 +46,7 @@ impl PostgresReader {
                 block
             }
         };
-        let mut slots = block.iter().flat_map(|letter| (0..letter.targets.len()).map(move |target| (letter, target)));
-        Ok(slots.nth(slot).map(|(notification, target)| Parcel { notification: notification.clone(), target }))
+        Ok(Parcel::in_slot(&block, slot))
     }
 
     fn load_deliveries(&self, rows: Vec<Row>) -> Result<Vec<Delivery>> {
