@@ -1,71 +1,71 @@
 //! A file of events, which may have millions.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::thread;
 
 use runbell_engine::event::{ReadError, read_events};
 use runbell_engine::{Event, JobBook, Moment};
 use serde_json::value::RawValue;
 
-use crate::commands::{Result, input};
-use crate::text;
-
 /// An event's time until it is known which event comes before it.
 const UNTIMED: Moment = Moment(i64::MIN);
 
-type Events = std::result::Result<Vec<Arc<Event>>, ReadError>;
+/// An event that has been checked. It is read again when its turn comes, which is quicker than finding memory for all.
+pub(super) struct Entry<'a> {
+    pub time: Moment,
+    text: &'a RawValue,
+}
+
+impl Entry<'_> {
+    pub fn event(&self, jobs: &JobBook) -> Event {
+        read(self.text, 0, jobs, self.time).expect("it has been read before")
+    }
+}
 
 /// In the order of their times. An event without one arrives with the event before it, or else at `start`.
-pub(super) fn read(path: &Path, jobs: &JobBook, start: Moment) -> Result<Vec<Arc<Event>>> {
-    let (bytes, name) = (input::read(path)?, path.display());
-    let body = text::decode(&bytes);
-    let mut events = on_every_core(&body, jobs).map_err(|error| {
+pub(super) fn entries<'a>(body: &'a str, path: &Path, jobs: &JobBook, start: Moment) -> Result<Vec<Entry<'a>>, String> {
+    let mut entries = on_every_core(body, jobs).map_err(|error| {
         // Read whole, a fault has its place in the file and not in its line.
-        let error = read_events(&body, usize::MAX).err().unwrap_or(error);
+        let (name, error) = (path.display(), read_events(body, usize::MAX).err().unwrap_or(error));
         if let ReadError::Field { item, error } = &error
-            && let Some(line) = line_of(&body, *item)
+            && let Some(line) = line_of(body, *item)
         {
             return format!("{name}:{line}: {error}");
         }
         format!("{name}: {error}")
     })?;
     let mut last = start;
-    for event in &mut events {
-        if event.time == UNTIMED {
-            Arc::make_mut(event).time = last;
+    for entry in &mut entries {
+        if entry.time == UNTIMED {
+            entry.time = last;
         }
-        last = event.time;
+        last = entry.time;
     }
-    events.sort_by_cached_key(|event| event.time);
-    Ok(events)
+    entries.sort_by_key(|entry| entry.time);
+    Ok(entries)
 }
 
-fn on_every_core(body: &str, jobs: &JobBook) -> Events {
+fn on_every_core<'a>(body: &'a str, jobs: &JobBook) -> Result<Vec<Entry<'a>>, ReadError> {
     let items = items(body).map_err(|cause| ReadError::Malformed { item: 0, cause: cause.to_string() })?;
-    let share = items.len() / thread::available_parallelism().map_or(1, usize::from) + 1;
+    let mut entries: Vec<_> = items.into_iter().map(|text| Entry { time: UNTIMED, text }).collect();
+    let share = entries.len() / thread::available_parallelism().map_or(1, usize::from) + 1;
+    let check = |number: usize, entries: &mut [Entry<'_>]| {
+        (number * share..)
+            .zip(entries)
+            .try_for_each(|(item, entry)| read(entry.text, item, jobs, UNTIMED).map(|event| entry.time = event.time))
+    };
     thread::scope(|scope| {
-        let read = |(number, items)| scope.spawn(move || one_by_one(items, number * share, jobs));
-        let mut events = Vec::with_capacity(items.len());
-        for reader in items.chunks(share).enumerate().map(read).collect::<Vec<_>>() {
-            events.extend(reader.join().expect("reading an event does not panic")?);
-        }
-        Ok(events)
-    })
+        let shares = entries.chunks_mut(share).enumerate();
+        let readers: Vec<_> = shares.map(|(number, entries)| scope.spawn(move || check(number, entries))).collect();
+        readers.into_iter().try_for_each(|reader| reader.join().expect("reading an event does not panic"))
+    })?;
+    Ok(entries)
 }
 
-/// All the drafts at once would take as much memory again as the events.
-fn one_by_one(items: &[&RawValue], first: usize, jobs: &JobBook) -> Events {
-    let mut events = Vec::with_capacity(items.len());
-    for (item, value) in (first..).zip(items) {
-        if !value.get().starts_with('{') {
-            return Err(ReadError::Malformed { item, cause: "it is not an object".into() });
-        }
-        for draft in read_events(value.get(), 1)? {
-            events.push(draft.settle(jobs, UNTIMED).map_err(|error| ReadError::Field { item, error })?.into());
-        }
-    }
-    Ok(events)
+fn read(text: &RawValue, item: usize, jobs: &JobBook, arrival: Moment) -> Result<Event, ReadError> {
+    let draft = read_events(text.get(), 1)?.pop().filter(|_| text.get().starts_with('{'));
+    let draft = draft.ok_or_else(|| ReadError::Malformed { item, cause: "it is not an object".into() })?;
+    draft.settle(jobs, arrival).map_err(|error| ReadError::Field { item, error })
 }
 
 /// The text of each event.

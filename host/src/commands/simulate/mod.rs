@@ -11,7 +11,7 @@ use runbell_engine::{Event, Moment, Notification};
 
 use super::client::Connection;
 use super::logging::Logging;
-use super::{Failure, Result};
+use super::{Failure, Result, input};
 use crate::config::Config;
 use crate::config::read::values::parse_duration;
 use crate::simulation::{PlainText, Sent, Simulation, departure, run_on};
@@ -69,7 +69,9 @@ impl Simulate {
         if from.zip(until).is_some_and(|(from, until)| until < from) {
             return Err(Failure::Usage("--until is before --from".into()));
         }
-        let events = events::read(path, &jobs, from.unwrap_or_else(clock::now))?;
+        let bytes = input::read(path)?;
+        let body = text::decode(&bytes);
+        let events = events::entries(&body, path, &jobs, from.unwrap_or_else(clock::now))?;
         let start = events.first().map(|event| event.time).into_iter().chain(from).min().unwrap_or_else(clock::now);
         let until = until.unwrap_or_else(|| events.last().map_or(start, |event| event.time) + run_on(&config.policy));
 
@@ -77,10 +79,16 @@ impl Simulate {
         let simulation = Simulation::new(config.policy, config.rule_plugins, start);
         let arrived = events.partition_point(|event| event.time <= until);
         let shown = from.unwrap_or(Moment(i64::MIN))..=until;
-        // One core words the messages while another decides the next.
+        // Deciding takes a core, and the others read the events before it and word the messages after it.
         let mut lines = std::thread::scope(|scope| {
-            let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
-            scope.spawn(move || decide(simulation, events.into_iter().take(arrived), until, &sender));
+            let ((reader, read), (sender, batches)) =
+                (mpsc::sync_channel(BATCHES_AHEAD), mpsc::sync_channel(BATCHES_AHEAD));
+            let (entries, jobs) = (&events[..arrived], &jobs);
+            scope.spawn(move || {
+                let events = |batch: &[events::Entry<'_>]| batch.iter().map(|entry| entry.event(jobs).into()).collect();
+                entries.chunks(BATCH_EVENTS).try_for_each(|batch| reader.send(events(batch)).ok())
+            });
+            scope.spawn(move || decide(simulation, read, until, &sender));
             lines(batches.into_iter().flatten().filter(|notification| shown.contains(&departure(notification))), plain)
         })?;
         lines.sort_by_key(|(departure, _)| *departure);
@@ -100,16 +108,16 @@ impl Simulate {
 /// Stops early if nobody takes the notifications any more.
 fn decide(
     mut simulation: Simulation,
-    events: impl Iterator<Item = Arc<Event>>,
+    events: mpsc::Receiver<Vec<Arc<Event>>>,
     until: Moment,
     batches: &mpsc::SyncSender<Vec<Notification>>,
 ) -> Option<()> {
-    for (number, event) in events.enumerate() {
-        let arrival = event.time;
-        simulation.receive(event, arrival);
-        if number % BATCH_EVENTS == 0 {
-            batches.send(simulation.take_effects().notifications).ok()?;
+    for batch in events {
+        for event in batch {
+            let arrival = event.time;
+            simulation.receive(event, arrival);
         }
+        batches.send(simulation.take_effects().notifications).ok()?;
     }
     simulation.advance_to(until);
     batches.send(simulation.take_effects().notifications).ok()
