@@ -74,6 +74,12 @@ impl Engine {
         (std::mem::take(&mut self.effects), self.state.take_changes())
     }
 
+    /// For a driver that stores nothing. After this, [`take`](Self::take) would miss changes.
+    pub fn take_effects(&mut self) -> Effects {
+        self.state.forget_changes();
+        std::mem::take(&mut self.effects)
+    }
+
     pub fn decide(&mut self, id: EventId, event: Arc<Event>, now: Moment, plugins: &mut dyn Plugins) {
         Turn::new(&self.policy, &mut self.state, &mut self.effects, plugins, now).receive(id, event);
     }

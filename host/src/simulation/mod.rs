@@ -112,12 +112,15 @@ impl Simulation {
 
     /// Also decides the events that the engine has raised.
     fn commit(&mut self) {
-        let (effects, changes) = self.engine.take();
+        let effects = if let Some(saved) = &mut self.saved {
+            let (effects, changes) = self.engine.take();
+            saved.extend(changes);
+            effects
+        } else {
+            self.engine.take_effects()
+        };
         self.effects.decisions.extend(effects.decisions);
         self.effects.notifications.extend(effects.notifications);
-        if let Some(saved) = &mut self.saved {
-            saved.extend(changes);
-        }
         for event in effects.raised {
             let id = self.decide(event.clone().into());
             self.raised.push((id, event));

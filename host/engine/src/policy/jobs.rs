@@ -39,6 +39,9 @@ pub struct JobBook {
     index: PatternIndex<usize>,
     server_zone: TimeZone,
     has_calendars: bool,
+    /// Each event asks for these two, which few entries set.
+    has_groups: bool,
+    has_switches: bool,
 }
 
 impl JobBook {
@@ -49,7 +52,9 @@ impl JobBook {
         let has_calendar = |job: &JobSettings| {
             matches!(job.schedule, Some(Some(_))) || job.finish_by.is_some_and(|times| times.is_set())
         };
-        Self { has_calendars: entries.iter().any(|(_, job)| has_calendar(job)), entries, index, server_zone }
+        let any = |has: fn(&JobSettings) -> bool| entries.iter().any(|(_, job)| has(job));
+        let (has_groups, has_switches) = (any(|job| job.group.is_some()), any(|job| job.enabled.is_some()));
+        Self { has_calendars: any(has_calendar), has_groups, has_switches, entries, index, server_zone }
     }
 
     pub fn zone(&self, job: &str) -> &TimeZone {
@@ -109,7 +114,11 @@ impl JobBook {
     }
 
     pub(crate) fn group(&self, job: &str) -> Option<&str> {
-        self.setting(job, |settings| settings.group.as_deref())
+        self.has_groups.then(|| self.setting(job, |settings| settings.group.as_deref()))?
+    }
+
+    pub(super) fn is_enabled(&self, job: &str) -> bool {
+        !self.has_switches || self.setting(job, |settings| settings.enabled).unwrap_or(true)
     }
 
     pub(crate) fn setting<'a, T>(&'a self, job: &str, key: impl Fn(&'a JobSettings) -> Option<T>) -> Option<T> {

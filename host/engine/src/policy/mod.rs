@@ -92,7 +92,7 @@ impl Policy {
     /// As the file has it.
     pub fn is_on(&self, switch: &Switch) -> bool {
         match switch {
-            Switch::Job(job) => self.jobs.setting(job, |settings| settings.enabled).unwrap_or(true),
+            Switch::Job(job) => self.jobs.is_enabled(job),
             Switch::Rule(name) => self.rules.named(name).is_none_or(|rule| rule.enabled),
             other => !self.switched_off.contains(other),
         }

@@ -77,6 +77,10 @@ macro_rules! tables {
                 changes
             }
 
+            pub fn forget_changes(&mut self) {
+                $(self.$table.forget_changes();)*
+            }
+
             pub fn next_due(&self) -> Option<Moment> {
                 [$(self.$table.next_due(),)*].into_iter().flatten().min()
             }

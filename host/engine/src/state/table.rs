@@ -40,7 +40,12 @@ impl<K, V> Default for Table<K, V> {
     }
 }
 
-impl<K, V> Slot<K, V> {
+impl<K: Ord, V: Due> Slot<K, V> {
+    fn replace(&mut self, value: Arc<V>, timers: &mut BTreeSet<(Moment, Arc<K>)>) {
+        move_timer(timers, &self.key, self.value.due(), value.due());
+        self.value = value;
+    }
+
     fn note_change(&mut self, changed: &mut Vec<Arc<K>>) {
         if !std::mem::replace(&mut self.has_changed, true) {
             changed.push(self.key.clone());
@@ -71,9 +76,13 @@ impl<K: Clone + Ord + Hash, V: Clone + Due> Table<K, V> {
     }
 
     pub fn put(&mut self, key: K, value: V) {
+        if let Some(slot) = self.slots.get_mut(&key) {
+            slot.replace(value.into(), &mut self.by_due);
+            return slot.note_change(&mut self.changed);
+        }
         let key = Arc::new(key);
-        self.restore(key.clone(), Some(value.into()));
-        self.slots.get_mut(&key).expect("it was just added").note_change(&mut self.changed);
+        self.changed.push(key.clone());
+        self.add(Slot { key, value: value.into(), has_changed: true });
     }
 
     /// Changes the value in place, if there is one.
@@ -125,15 +134,8 @@ impl<K: Clone + Ord + Hash, V: Clone + Due> Table<K, V> {
     /// Puts back what the store already has, so it is no change.
     pub(super) fn restore(&mut self, key: Arc<K>, value: Option<Arc<V>>) {
         match (self.slots.get_mut(&key), value) {
-            (Some(slot), Some(value)) => {
-                move_timer(&mut self.by_due, &slot.key, slot.value.due(), value.due());
-                slot.value = value;
-            }
-            (None, Some(value)) => {
-                move_timer(&mut self.by_due, &key, None, value.due());
-                self.order.insert(key.clone());
-                self.slots.insert(key.clone(), Slot { key, value, has_changed: false });
-            }
+            (Some(slot), Some(value)) => slot.replace(value, &mut self.by_due),
+            (None, Some(value)) => self.add(Slot { key, value, has_changed: false }),
             (_, None) => drop(self.take_out(&key)),
         }
     }
@@ -151,6 +153,17 @@ impl<K: Clone + Ord + Hash, V: Clone + Due> Table<K, V> {
             });
             (key, value)
         })
+    }
+
+    /// The keys that have changed so far are never noted again.
+    pub(super) fn forget_changes(&mut self) {
+        self.changed.clear();
+    }
+
+    fn add(&mut self, slot: Slot<K, V>) {
+        move_timer(&mut self.by_due, &slot.key, None, slot.value.due());
+        self.order.insert(slot.key.clone());
+        self.slots.insert(slot.key.clone(), slot);
     }
 
     fn take_out(&mut self, key: &K) -> Option<Slot<K, V>> {
