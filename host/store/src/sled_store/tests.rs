@@ -95,11 +95,27 @@ fn a_folder_in_use_or_from_a_newer_release_is_refused() {
 }
 
 #[test]
-fn a_store_that_was_copied_without_its_redo_log_is_refused() {
-    let Session { store, place, .. } = Session::<Folder>::start();
+fn a_store_that_was_copied_without_one_of_its_files_is_refused() {
+    for name in ["redo-0", "redo-1", "db"] {
+        let mut session = Session::<Folder>::start();
+        session.append([event("etl", "1")]);
+        session.store.writer.sync().unwrap();
+        let Session { store, place, .. } = session;
+        drop(store);
+        fs::remove_file(place.0.path().join(name)).unwrap();
+        assert!(matches!(place.try_open(), Err(Error::Damaged(_))), "{name}");
+    }
+}
+
+#[test]
+fn a_sweep_gives_sled_what_the_log_has() {
+    let mut session = Session::<Folder>::start();
+    let id = session.append([event("etl", "1")])[0].id;
+    session.trim(HOUR, &[]);
+    let Session { store, place, .. } = session;
     drop(store);
-    fs::remove_file(place.0.path().join("redo-1")).unwrap();
-    assert!(matches!(place.try_open(), Err(Error::Damaged(why)) if why.contains("redo-1")));
+    ["redo-0", "redo-1"].into_iter().for_each(|name| fs::write(place.0.path().join(name), "").unwrap());
+    assert_eq!(place.try_open().unwrap().reader.event(id).unwrap().unwrap().event.job, "etl");
 }
 
 #[test]

@@ -37,7 +37,9 @@ pub(super) enum Stage {
     Runs {
         previous: Run,
     },
-    Litter,
+    Litter {
+        next: Key,
+    },
 }
 
 impl Stage {
@@ -79,7 +81,7 @@ impl Sweep<'_> {
                 batch.put(&Table::Marks.key([]), &self.marks)?;
                 store.apply_removals(batch)?;
             }
-            let Some(next) = next else { return Ok(None) };
+            let Some(next) = next else { return store.disk.settle().map(|()| None) };
             stage = next;
         }
         Ok(Some(stage))
@@ -91,7 +93,7 @@ impl Sweep<'_> {
             Stage::Notes { next, young } => Self::note(view, batch, &next, young)?,
             Stage::Events { next } => self.events(view, batch, next)?,
             Stage::Runs { previous } => self.run(view, batch, previous)?,
-            Stage::Litter => return Ok((!self.litter(view, batch)?).then_some(Stage::Litter)),
+            Stage::Litter { next } => return Ok(self.litter(view, batch, &next)?.map(|next| Stage::Litter { next })),
         }))
     }
 
@@ -192,7 +194,9 @@ impl Sweep<'_> {
 
     /// A run's jobs follow its events, and its identities go when they no longer mark a duplicate.
     fn run(&self, view: &View<'_>, batch: &mut Batch, previous: Run) -> Result<Stage> {
-        let Some(key) = view.at_or_after(&Table::IndexRuns.key([previous.0.0 + 1]))? else { return Ok(Stage::Litter) };
+        let Some(key) = view.at_or_after(&Table::IndexRuns.key([previous.0.0 + 1]))? else {
+            return Ok(Stage::Litter { next: Table::Remnants.key([]) });
+        };
         let (run, header) = (Run(EventId(key.number())), view.require::<Header>(&key)?);
         let latest = view.get::<Header>(&Table::IndexRuns.key([self.last_sealed.0.0]))?.unwrap_or(header).sealed_at;
         let is_expired = latest.max(self.horizon).since(header.sealed_at) >= DUPLICATE_WINDOW;
@@ -224,10 +228,12 @@ impl Sweep<'_> {
         Ok(Stage::Runs { previous: run })
     }
 
-    /// Remnants that a run has taken in, and the copies for snapshots that have gone. True if none is left.
-    fn litter(&self, view: &View<'_>, batch: &mut Batch) -> Result<bool> {
-        let mut clear = |table: Table, end| view.clear(batch, &table.key([]), &table.key([end]), EFFORT);
-        Ok(clear(Table::Remnants, self.last_sealed.0.0 + 1)?
-            && clear(Table::Preserved, self.store.disk.oldest_frozen())?)
+    /// Remnants that a run has taken in, and the copies for snapshots that have gone. Gives where to go on.
+    fn litter(&self, view: &View<'_>, batch: &mut Batch, next: &Key) -> Result<Option<Key>> {
+        let mut clear = |table: Table, end| view.clear(batch, next, &table.key([end]), EFFORT);
+        if next.is_in(Table::Remnants) {
+            return Ok(clear(Table::Remnants, self.last_sealed.0.0 + 1)?.or(Some(Table::Preserved.key([]))));
+        }
+        clear(Table::Preserved, self.store.disk.oldest_frozen())
     }
 }

@@ -51,9 +51,9 @@ impl Frozen {
     pub(super) fn first(&self, db: &Recent, mut from: Vec<u8>, to: &[u8]) -> Result<Option<IVec>> {
         let head = self.copy_key(&[]).len();
         loop {
-            let current = db.first(&from, to)?;
-            let copied = db.first(&self.copy_key(&from), &self.copy_key(to))?;
-            let first = current.into_iter().chain(copied.map(|key| key[head..].into())).min();
+            let copied = db.first(&self.copy_key(&from), &self.copy_key(to))?.map(|key| IVec::from(&key[head..]));
+            // No further than that, or it would step over the same removals again for each of them.
+            let first = db.first(&from, copied.as_deref().unwrap_or(to))?.or(copied);
             let Some(chunk) = first.filter(|chunk| self.covers(chunk)) else { return Ok(None) };
             if self.get(db, &chunk)?.is_some() {
                 return Ok(Some(chunk));

@@ -58,6 +58,10 @@ impl Table {
 }
 
 impl Key {
+    pub fn is_in(&self, table: Table) -> bool {
+        self.0[0] == table as u8
+    }
+
     /// The key that follows this one.
     pub fn next(&self) -> Self {
         let (head, last) = self.0.split_last_chunk().unwrap_or((&[], &[0; 8]));

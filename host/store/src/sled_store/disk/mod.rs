@@ -23,7 +23,7 @@ use sled::IVec;
 pub(super) use self::frozen::Frozen;
 pub(super) use self::key::{Key, Table};
 use self::recent::Recent;
-use self::redo::{Mark, Redo};
+use self::redo::Redo;
 use self::settler::Settler;
 use self::tree::Tree;
 pub(super) use self::view::{Batch, View};
@@ -65,17 +65,17 @@ impl Disk {
         }
         remove_unfinished_snapshots(folder)?;
 
+        // What a killed process gave sled may be in the page cache only, and sled is about to build on it.
+        let file = File::options().write(true).create(true).truncate(false).open(folder.join("db"))?;
+        sync_file(&file)?;
         let config = sled::Config::new().path(folder).segment_size(SEGMENT_BYTES).cache_capacity(CACHE_BYTES);
         let tree = Arc::new(Tree(config.flush_every_ms(None).open()?));
-        let mut settler = Settler::open(tree.clone(), &folder.join("db"))?;
-        let (mut recent, settled) = (Recent::new(tree), settler.settled()?);
-        if let Some(name) = redo::FILES.iter().find(|name| settled.is_some() && !folder.join(name).exists()) {
-            return Err(Error::Damaged(format!("its file {name}, which has the latest writes, is missing")));
-        }
-        let mut redo = Redo::open(folder, settled.unwrap_or_else(Mark::first), |change| recent.change(change))?;
+        let (mut settler, mut recent) = (Settler::new(tree.clone(), file), Recent::new(tree));
+        let unsettled = settler.unsettled()?;
+        let mut redo = Redo::open(folder, unsettled, |change| recent.change(change))?;
         let replayed = recent.end_turn();
-        if settled.is_none() || !replayed.is_empty() {
-            settler.begin(replayed, redo.end_turn())?;
+        if unsettled.is_none() || !replayed.is_empty() {
+            settler.begin(replayed, redo.end_turn()?)?;
             settler.finish()?;
             recent.forget_earlier_turns();
         }
@@ -126,17 +126,28 @@ impl Disk {
                 changes.extend(frozen.preserve(&db, &changes[place].0)?);
             }
         }
-        let (redo, settler) = &mut *self.log.lock();
-        if redo.is_full() {
-            redo.sync()?;
-            // So a slow sled slows the writer down, and memory stays bounded.
-            settler.finish()?;
-            settler.begin(self.db.write().end_turn(), redo.end_turn())?;
-        }
+        self.end_turn_if(Redo::is_full)?;
+        let (redo, _) = &mut *self.log.lock();
         changes.iter().for_each(|change| redo.add(change));
         let mut db = self.db.write();
         along();
         changes.into_iter().for_each(|change| db.change(change));
+        Ok(())
+    }
+
+    /// Has sled take in the changes so far, however few: it reuses no space until it hears of a removal.
+    pub fn settle(&self) -> Result<()> {
+        self.end_turn_if(|redo| !redo.is_empty())
+    }
+
+    fn end_turn_if(&self, is_due: fn(&Redo) -> bool) -> Result<()> {
+        let (redo, settler) = &mut *self.log.lock();
+        if is_due(redo) {
+            // So a slow sled slows the writer down, and memory stays bounded.
+            settler.finish()?;
+            let next = redo.end_turn()?;
+            settler.begin(self.db.write().end_turn(), next)?;
+        }
         Ok(())
     }
 
@@ -148,6 +159,16 @@ impl Disk {
         }
         Ok(redo.sync()?)
     }
+}
+
+/// After a failure Linux keeps the unwritten pages as if they were written, and a reopened store would believe them.
+fn sync_file(file: &File) -> io::Result<()> {
+    let synced = file.sync_data();
+    #[cfg(target_os = "linux")]
+    if synced.is_err() {
+        rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed)?;
+    }
+    synced
 }
 
 /// Runs before anything is written, so that a newer release's store stays untouched. False for a new store.

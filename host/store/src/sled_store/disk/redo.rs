@@ -3,45 +3,50 @@
 //! A sync of sled wakes all of its threads and goes to the drive three times. One of this log writes over blocks that
 //! its file already has, so it goes there once. Two files take turns: one fills while sled takes in the other.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use sled::IVec;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::Change;
 use super::tree::Bytes;
+use super::{Change, sync_file};
+use crate::{Error, Result};
 
-pub(super) const FILES: [&str; 2] = ["redo-0", "redo-1"];
-/// A file's turn ends at either bound, which limits memory and the time that opening takes.
+const FILES: [&str; 2] = ["redo-0", "redo-1"];
+/// A turn ends at either bound, which limits memory and the time that opening takes.
 const TURN_BYTES: usize = 4 << 20;
 const TURN_CHANGES: usize = 32_768;
-/// A record's checksum and length. Its changes follow.
-const HEAD_BYTES: usize = 16;
+/// A record's checksum, turn and length. Its changes follow.
+const HEAD_BYTES: usize = 24;
 
-/// The start of a turn. Each record's checksum is seeded with the one before, so nothing that an earlier turn or a torn
-/// write has left can pass for the next record.
+/// Every record has its turn's number, so nothing that an earlier turn has left can pass for one.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Mark {
-    file: usize,
-    checksum: u64,
-}
+pub(super) struct Turn(u64);
 
-impl Mark {
+impl Turn {
     /// Not to be guessed, or an event's text could spell out a record.
-    pub fn first() -> Self {
-        Self { file: 0, checksum: RandomState::new().hash_one(()) }
+    fn first() -> Self {
+        Self(RandomState::new().hash_one(()) >> 1)
+    }
+
+    fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    fn file(self) -> usize {
+        (self.0 % 2) as usize
     }
 }
 
 pub(super) struct Redo {
     files: [File; 2],
-    /// The present file, and the checksum of the last record.
-    at: Mark,
+    turn: Turn,
     written_bytes: usize,
     changes: usize,
     /// With room for its head.
@@ -49,21 +54,40 @@ pub(super) struct Redo {
 }
 
 impl Redo {
-    /// Gives `replay` the changes from `from` on. If there are any, a turn must end before more are added.
-    pub fn open(folder: &Path, from: Mark, mut replay: impl FnMut(Change)) -> io::Result<Self> {
-        let (files, mut at) = ([open_file(&folder.join(FILES[0]))?, open_file(&folder.join(FILES[1]))?], from);
-        for file in [from.file, 1 - from.file] {
-            let mut place = 0;
-            while let Some((checksum, record)) = read_record(&files[file], place, at.checksum)? {
-                let mut changes = &record[HEAD_BYTES..];
+    /// Gives `replay` the changes of the turn `unsettled` and the next; a new store has none. If there are any, a turn
+    /// must end before more are added.
+    pub fn open(folder: &Path, unsettled: Option<Turn>, mut replay: impl FnMut(Change)) -> Result<Self> {
+        let paths = FILES.map(|name| folder.join(name));
+        let damaged = |file: usize, how| Error::Damaged(format!("{}, which has the latest writes, {how}", FILES[file]));
+        if let Some(file) = paths.iter().position(|path| unsettled.is_some() && !path.exists()) {
+            return Err(damaged(file, "is missing"));
+        }
+        let files = [open_file(&paths[0])?, open_file(&paths[1])?];
+
+        let first = unsettled.unwrap_or_else(Turn::first);
+        let (mut latest, mut is_over) = (first, false);
+        for turn in [first, first.next()] {
+            let contents = fs::read(&paths[turn.file()])?;
+            let mut rest = &contents[..];
+            if record(rest).is_some_and(|(own, ..)| unsettled.is_none() || own.0 > turn.0 || own.0 == turn.0 && is_over)
+            {
+                return Err(damaged(turn.file(), "does not follow on from the other files"));
+            }
+            while let Some((_, mut changes, after)) = record(rest).filter(|(own, ..)| own.0 == turn.0) {
                 while let Ok(((key, value), more)) = postcard::take_from_bytes::<(&[u8], Option<&[u8]>)>(changes) {
                     replay((key.into(), value.map(IVec::from)));
                     changes = more;
                 }
-                (at, place) = (Mark { file, checksum }, place + record.len() as u64);
+                (latest, rest) = (turn, after);
             }
+            // Only the very last record can have been torn, as each is synced before the next is written.
+            let heads: Vec<_> = memmem::find_iter(rest, &turn.0.to_le_bytes()).take(2).collect();
+            if heads.iter().any(|place| *place >= HEAD_BYTES) {
+                return Err(damaged(turn.file(), "has a record that fails its checksum"));
+            }
+            is_over = !heads.is_empty() || rest.len() == contents.len();
         }
-        Ok(Self { files, at, written_bytes: 0, changes: 0, next_record: vec![0; HEAD_BYTES] })
+        Ok(Self { files, turn: latest, written_bytes: 0, changes: 0, next_record: vec![0; HEAD_BYTES] })
     }
 
     pub fn add(&mut self, (key, value): &Change) {
@@ -73,55 +97,58 @@ impl Redo {
     }
 
     pub fn sync(&mut self) -> io::Result<()> {
-        let Some(length) = self.next_record.len().checked_sub(HEAD_BYTES).filter(|length| *length > 0) else {
+        let (record, file) = (&mut self.next_record, &self.files[self.turn.file()]);
+        let length = (record.len() - HEAD_BYTES) as u64;
+        if length == 0 {
             return Ok(());
-        };
-        let (record, file) = (&mut self.next_record, &self.files[self.at.file]);
-        record[8..HEAD_BYTES].copy_from_slice(&(length as u64).to_le_bytes());
-        let checksum = xxh3_64_with_seed(&record[8..], self.at.checksum);
+        }
+        record[8..HEAD_BYTES].copy_from_slice([self.turn.0, length].map(u64::to_le_bytes).as_flattened());
+        let checksum = xxh3_64(&record[8..]);
         record[..8].copy_from_slice(&checksum.to_le_bytes());
         file.write_all_at(record, self.written_bytes as u64)?;
-        file.sync_data()?;
-        self.at.checksum = checksum;
+        sync_file(file)?;
         self.written_bytes += record.len();
         record.truncate(HEAD_BYTES);
         record.shrink_to(TURN_BYTES / 4);
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.changes == 0
+    }
+
     pub fn is_full(&self) -> bool {
         self.written_bytes + self.next_record.len() >= TURN_BYTES || self.changes >= TURN_CHANGES
     }
 
-    /// Goes over to the other file, all of which must be safely in sled. Call it straight after a sync.
-    pub fn end_turn(&mut self) -> Mark {
-        (self.at.file, self.written_bytes, self.changes) = (1 - self.at.file, 0, 0);
-        self.at
+    /// Syncs, and goes over to the other file, all of which must be safely in sled.
+    pub fn end_turn(&mut self) -> io::Result<Turn> {
+        self.sync()?;
+        (self.turn, self.written_bytes, self.changes) = (self.turn.next(), 0, 0);
+        let file = &self.files[self.turn.file()];
+        // After one very large commit.
+        if file.metadata()?.len() > 2 * TURN_BYTES as u64 {
+            file.set_len(TURN_BYTES as u64)?;
+        }
+        Ok(self.turn)
     }
 }
 
-/// The record at `place` with its checksum, if it is the one that follows `previous`.
-fn read_record(file: &File, place: u64, previous: u64) -> io::Result<Option<(u64, Vec<u8>)>> {
-    let Some(room) = file.metadata()?.len().checked_sub(place + HEAD_BYTES as u64) else { return Ok(None) };
-    let mut head = [[0; 8]; 2];
-    file.read_exact_at(head.as_flattened_mut(), place)?;
-    let [checksum, length] = head.map(u64::from_le_bytes);
-    if length > room {
-        return Ok(None);
-    }
-    let mut record = vec![0; HEAD_BYTES + length as usize];
-    file.read_exact_at(&mut record, place)?;
-    Ok((xxh3_64_with_seed(&record[8..], previous) == checksum).then_some((checksum, record)))
+/// The turn and changes of the record at the start of `bytes`, if it is whole, and the rest.
+fn record(bytes: &[u8]) -> Option<(Turn, &[u8], &[u8])> {
+    let [checksum, turn, length] = bytes.as_chunks().0.first_chunk()?.map(u64::from_le_bytes);
+    let (changes, rest) = bytes[HEAD_BYTES..].split_at_checked(length.try_into().ok()?)?;
+    (xxh3_64(&bytes[8..HEAD_BYTES + changes.len()]) == checksum).then_some((Turn(turn), changes, rest))
 }
 
 /// Its contents are durable: what a killed process wrote may have been in the page cache only.
 fn open_file(path: &Path) -> io::Result<File> {
-    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    let file = File::options().write(true).create(true).truncate(false).open(path)?;
     // Blocks that were only reserved would still need their own record to be changed at each sync.
     for place in (file.metadata()?.len()..TURN_BYTES as u64).step_by(ZEROS.len()) {
         file.write_all_at(&ZEROS, place)?;
     }
-    file.sync_all()?;
+    sync_file(&file)?;
     Ok(file)
 }
 
@@ -131,9 +158,17 @@ static ZEROS: [u8; 16 << 10] = [0; _];
 mod tests {
     use super::*;
 
-    fn replayed(folder: &Path, from: Mark) -> (Redo, String) {
+    const FIRST: Turn = Turn(0x1234_5678_9abc_def0);
+
+    fn replayed(folder: &Path, unsettled: Option<Turn>) -> Result<String> {
         let mut keys = String::new();
-        (Redo::open(folder, from, |(key, _)| keys.push(key[0].into())).unwrap(), keys)
+        Redo::open(folder, unsettled, |(key, _)| keys.push(key[0].into())).map(|_| keys)
+    }
+
+    fn new_log() -> (tempfile::TempDir, Redo) {
+        let folder = tempfile::tempdir().unwrap();
+        let redo = Redo { turn: FIRST, ..Redo::open(folder.path(), None, drop).unwrap() };
+        (folder, redo)
     }
 
     /// A record for each letter. All have the same length.
@@ -146,33 +181,52 @@ mod tests {
 
     #[test]
     fn what_was_not_settled_is_replayed_from_both_files_and_what_is_older_is_not() {
-        let (folder, first) = (tempfile::tempdir().unwrap(), Mark::first());
-        let mut redo = replayed(folder.path(), first).0;
+        let (folder, mut redo) = new_log();
+        let from = |turn| replayed(folder.path(), Some(turn)).unwrap();
         write(&mut redo, "abcd");
-        let second = redo.end_turn();
+        let second = redo.end_turn().unwrap();
         write(&mut redo, "ef");
-        assert_eq!(replayed(folder.path(), first).1, "abcdef");
-        assert_eq!(replayed(folder.path(), second).1, "ef");
+        assert_eq!([from(FIRST), from(second)], ["abcdef", "ef"]);
 
-        let third = redo.end_turn();
-        assert_eq!(replayed(folder.path(), third).1, "");
-        // The same bytes in the same place as two turns ago, with the old `b` straight after them.
+        let third = redo.end_turn().unwrap();
+        assert_eq!(from(third), "");
+        // The same change in the same place as two turns ago, with the old `b` straight after it.
         write(&mut redo, "a");
         redo.add(&("unsynced".into(), None));
-        assert_eq!(replayed(folder.path(), second).1, "efa");
+        assert_eq!(from(second), "efa");
     }
 
     #[test]
-    fn a_torn_record_ends_the_log_at_whichever_byte_it_is_torn() {
-        let (folder, first) = (tempfile::tempdir().unwrap(), Mark::first());
-        let mut redo = replayed(folder.path(), first).0;
+    fn a_wrong_byte_is_a_torn_write_in_the_last_record_and_damage_in_any_other() {
+        let (folder, mut redo) = new_log();
         write(&mut redo, "abc");
-        let (length, whole) = (redo.written_bytes / 3, std::fs::read(folder.path().join("redo-0")).unwrap());
-        for (place, byte) in whole.iter().enumerate().skip(length).take(length) {
+        let (length, whole) = (redo.written_bytes / 3, fs::read(folder.path().join(FILES[0])).unwrap());
+        for (place, byte) in whole.iter().enumerate().take(3 * length).step_by(3) {
             redo.files[0].write_all_at(&[!byte], place as u64).unwrap();
-            assert_eq!(replayed(folder.path(), first).1, "a", "byte {place}");
+            match replayed(folder.path(), Some(FIRST)) {
+                Ok(keys) => assert_eq!((place / length, &*keys), (2, "ab"), "byte {place}"),
+                Err(error) => assert!(place / length < 2 && error.to_string().contains("redo-0"), "{place}: {error}"),
+            }
             redo.files[0].write_all_at(&[*byte], place as u64).unwrap();
         }
-        assert_eq!(replayed(folder.path(), first).1, "abc");
+
+        redo.end_turn().unwrap();
+        write(&mut redo, "d");
+        redo.files[0].write_all_at(b"?", 3 * length as u64 - 1).unwrap();
+        assert!(matches!(replayed(folder.path(), Some(FIRST)), Err(Error::Damaged(_))));
+    }
+
+    #[test]
+    fn a_log_that_is_ahead_of_sled_is_refused_until_it_is_emptied() {
+        let (folder, mut redo) = new_log();
+        for _ in 0..3 {
+            write(&mut redo, "a");
+            redo.end_turn().unwrap();
+        }
+        for unsettled in [None, Some(FIRST)] {
+            assert!(matches!(replayed(folder.path(), unsettled), Err(Error::Damaged(_))));
+        }
+        redo.files.iter().for_each(|file| file.set_len(0).unwrap());
+        assert_eq!(replayed(folder.path(), Some(FIRST)).unwrap(), "");
     }
 }

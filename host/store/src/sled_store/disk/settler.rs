@@ -2,14 +2,19 @@
 
 use std::fs::File;
 use std::panic::resume_unwind;
-use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use super::redo::Mark;
+use super::redo::Turn;
 use super::tree::Tree;
-use super::{Change, Table};
+use super::{Change, Table, sync_file};
 use crate::{Error, Result};
+
+/// sled writes over a segment once its pages have new copies, synced or not. So less than a segment may be written between
+/// two syncs, and sled writes several times what it is given.
+const SLICE_BYTES: usize = 1 << 20;
+/// What sled writes for a change, besides its value.
+const CHANGE_BYTES: usize = 256;
 
 pub(super) struct Settler {
     tree: Arc<Tree>,
@@ -19,27 +24,33 @@ pub(super) struct Settler {
 }
 
 impl Settler {
-    pub fn open(tree: Arc<Tree>, file: &Path) -> Result<Self> {
-        let file = File::options().write(true).open(file)?;
-        // What a killed process gave sled may be in the page cache only, and a file of the log is about to be reused.
-        sync(&tree, &file)?;
-        Ok(Self { tree, file: file.into(), thread: None })
+    pub fn new(tree: Arc<Tree>, file: File) -> Self {
+        Self { tree, file: file.into(), thread: None }
     }
 
-    /// sled has all that the redo log has before this.
-    pub fn settled(&self) -> Result<Option<Mark>> {
-        let mark = self.tree.0.get([Table::Settled as u8])?.map(|mark| postcard::from_bytes(&mark));
-        mark.transpose().map_err(|error| Error::Damaged(format!("its place in the redo log: {error}")))
+    /// The first turn that sled does not have whole.
+    pub fn unsettled(&self) -> Result<Option<Turn>> {
+        let turn = self.tree.0.get([Table::Settled as u8])?.map(|turn| postcard::from_bytes(&turn));
+        turn.transpose().map_err(|error| Error::Damaged(format!("its place in the redo log: {error}")))
     }
 
-    /// `changes` are the rest of what the redo log has before `mark`. The turn before must be finished.
-    pub fn begin(&mut self, changes: Vec<Change>, mark: Mark) -> Result<()> {
+    /// `changes` are the rest of what the redo log has before `next`. The last call's work must be finished.
+    pub fn begin(&mut self, changes: Vec<Change>, next: Turn) -> Result<()> {
         let (tree, file) = (self.tree.clone(), self.file.clone());
         let settle = move || {
-            tree.write(&changes)?;
-            sync(&tree, &file)?;
-            tree.0.insert([Table::Settled as u8], postcard::to_stdvec(&mark).expect("a mark is plain data"))?;
-            sync(&tree, &file)
+            let synced = |written: Result<()>| {
+                // On Linux sled's flush is `sync_file_range`, which reaches neither the file's size nor the drive's cache.
+                let flushed = written.and_then(|()| Ok(tree.0.flush().map(drop)?));
+                sync_file(&file).map_err(Error::from).and(flushed)
+            };
+            let mut bytes = 0;
+            let fills_slice = |(_, value): &Change| {
+                bytes = bytes % SLICE_BYTES + CHANGE_BYTES + value.as_ref().map_or(0, |value| value.len());
+                bytes >= SLICE_BYTES
+            };
+            changes.split_inclusive(fills_slice).try_for_each(|slice| synced(tree.write(slice)))?;
+            let next = postcard::to_stdvec(&next).expect("a turn is plain data");
+            synced(tree.0.insert([Table::Settled as u8], next).map(drop).map_err(Error::from))
         };
         self.thread = Some(thread::Builder::new().name("settling".into()).spawn(settle)?);
         Ok(())
@@ -60,10 +71,4 @@ impl Drop for Settler {
         // The redo log still has what could not be settled.
         let _ = self.thread.take().map(JoinHandle::join);
     }
-}
-
-/// On Linux sled's flush is `sync_file_range`, which reaches neither the file's size nor the drive's cache.
-fn sync(tree: &Tree, file: &File) -> Result<()> {
-    tree.0.flush()?;
-    Ok(file.sync_data()?)
 }

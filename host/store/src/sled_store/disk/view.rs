@@ -137,9 +137,9 @@ impl View<'_> {
         Ok(())
     }
 
-    /// Adds the removal of the chunks in `from..to`, until its effort reaches `most`. False if that leaves some, so it
-    /// is for values that nobody will read again.
-    pub fn clear(&self, batch: &mut Batch, from: &Key, to: &Key, most: usize) -> Result<bool> {
+    /// Adds the removal of the chunks in `from..to`, until its effort reaches `most`. Gives where to go on, which may
+    /// be within a value, so it is for values that nobody will read again.
+    pub fn clear(&self, batch: &mut Batch, from: &Key, to: &Key, most: usize) -> Result<Option<Key>> {
         let starts = (from.0[0]..=to.0[0]).map(|table| vec![table].max(from.0.clone())).filter(|start| *start < to.0);
         for entry in starts.flat_map(|start| self.db.scan(start)) {
             let (chunk, value) = entry?;
@@ -147,12 +147,12 @@ impl View<'_> {
                 break;
             }
             if self.effort() >= most {
-                return Ok(false);
+                return Ok(Some(Key(chunk.to_vec())));
             }
             self.spend(Some(&value));
             batch.0.push((chunk, None));
         }
-        Ok(true)
+        Ok(None)
     }
 }
 

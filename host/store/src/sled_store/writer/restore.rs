@@ -51,11 +51,10 @@ impl SledWriter {
 
     /// Of what a host has noted without any event, or an earlier restore has left.
     fn clear(&mut self) -> Result<()> {
-        let (store, from, to) = (self.store.clone(), Table::Events.key([]), Table::Bundles.key([]));
-        let mut is_clear = false;
-        while !is_clear {
+        let (store, mut next) = (self.store.clone(), Some(Table::Events.key([])));
+        while let Some(from) = next {
             let mut batch = Batch::default();
-            is_clear = store.disk.view().clear(&mut batch, &from, &to, CLEARED_AT_ONCE)?;
+            next = store.disk.view().clear(&mut batch, &from, &Table::Bundles.key([]), CLEARED_AT_ONCE)?;
             store.apply_removals(batch)?;
         }
         store.unsealed_jobs.lock().clear();
