@@ -1,3 +1,4 @@
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -19,7 +20,8 @@ pub(crate) trait Due {
 #[derive(Debug)]
 pub(crate) struct Table<K, V> {
     slots: HashMap<Arc<K>, Slot<K, V>>,
-    order: BTreeSet<Arc<K>>,
+    /// Kept from when it is first needed. It is the dearest part of a new key, and runs seldom need it.
+    order: OnceCell<BTreeSet<Arc<K>>>,
     by_due: BTreeSet<(Moment, Arc<K>)>,
     changed: Vec<Arc<K>>,
     /// A key that has gone and come again may be in `changed` twice.
@@ -63,16 +65,20 @@ impl<K: Clone + Ord + Hash, V: Clone + Due> Table<K, V> {
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, &V)> {
-        self.order.iter().map(|key| (&**key, &*self.slots[key].value))
+        self.order().iter().map(|key| (&**key, &*self.slots[key].value))
+    }
+
+    pub fn in_any_order(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.slots.values().map(|slot| (&*slot.key, &*slot.value))
     }
 
     pub fn from(&self, first: &K) -> impl Iterator<Item = (&K, &V)> + use<'_, K, V> {
-        self.order.range::<K, _>(first..).map(|key| (&**key, &*self.slots[key].value))
+        self.order().range::<K, _>(first..).map(|key| (&**key, &*self.slots[key].value))
     }
 
     /// The keys from `first` on, for as long as `belongs` holds.
     pub fn keys_from(&self, first: &K, belongs: impl Fn(&K) -> bool) -> Vec<K> {
-        self.order.range::<K, _>(first..).map(|key| &**key).take_while(|key| belongs(key)).cloned().collect()
+        self.order().range::<K, _>(first..).map(|key| &**key).take_while(|key| belongs(key)).cloned().collect()
     }
 
     pub fn put(&mut self, key: K, value: V) {
@@ -160,15 +166,23 @@ impl<K: Clone + Ord + Hash, V: Clone + Due> Table<K, V> {
         self.changed.clear();
     }
 
+    fn order(&self) -> &BTreeSet<Arc<K>> {
+        self.order.get_or_init(|| self.slots.keys().cloned().collect())
+    }
+
     fn add(&mut self, slot: Slot<K, V>) {
         move_timer(&mut self.by_due, &slot.key, None, slot.value.due());
-        self.order.insert(slot.key.clone());
+        if let Some(order) = self.order.get_mut() {
+            order.insert(slot.key.clone());
+        }
         self.slots.insert(slot.key.clone(), slot);
     }
 
     fn take_out(&mut self, key: &K) -> Option<Slot<K, V>> {
         let slot = self.slots.remove(key)?;
-        self.order.remove(key);
+        if let Some(order) = self.order.get_mut() {
+            order.remove(key);
+        }
         move_timer(&mut self.by_due, &slot.key, slot.value.due(), None);
         Some(slot)
     }

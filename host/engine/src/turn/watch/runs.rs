@@ -68,7 +68,7 @@ fn next_alarm(key: &RunKey, run: &Run, monitors: &Monitors<'_>) -> Option<Moment
 
 /// The thresholds may have changed.
 pub(crate) fn review_runs(state: &mut State, policy: &Policy) {
-    let changed = state.runs.iter().filter_map(|(key, run)| {
+    let changed = state.runs.in_any_order().filter_map(|(key, run)| {
         let next = next_alarm(key, run, &policy.jobs.monitors(&key.job.job));
         (next != run.next_alarm).then(|| (key.clone(), next))
     });
