@@ -187,6 +187,9 @@ impl Event {
             self.changes.iter().map(|c| len(&c.node) + len(&c.table) + c.field.len() + len(&c.from) + len(&c.to));
         let labels = self.labels.iter().map(|(name, value)| name.len() + value.len());
         let lists: usize = errors.chain(dirty).chain(changes).chain(labels).map(|bytes| bytes + PER_ITEM).sum();
-        FIXED + len(&self.message) + len(&self.data) + len(&self.url) + lists
+        let Self { id, run, env, workflow, group, workflow_run, instance, owner, creator, .. } = self;
+        let names: usize =
+            [id, run, env, workflow, group, workflow_run, instance, owner, creator].map(len).iter().sum();
+        FIXED + self.job.len() + names + len(&self.message) + len(&self.data) + len(&self.url) + lists
     }
 }

@@ -143,6 +143,14 @@ fn oversized_data_is_shortened_or_left_out_but_the_event_stays() {
 }
 
 #[test]
+fn a_long_name_counts_towards_the_weight_that_bounds_memory() {
+    let name = "n".repeat(16_000);
+    for field in ["id", "job", "run", "env", "workflow", "group", "workflow_run", "instance", "owner", "creator"] {
+        assert!(event(json!({field: name})).weight() > name.len(), "{field}");
+    }
+}
+
+#[test]
 fn a_garbled_name_is_refused_since_no_rule_would_match_it() {
     assert_eq!(
         events("{\"job\":\"caf\u{fffd}\",\"kind\":\"failed\"}").unwrap_err(),
