@@ -31,7 +31,7 @@ fn folder() -> Folder {
 }
 
 fn start_of_hour(time: Moment) -> Moment {
-    Moment(time.0 - time.0.rem_euclid(HOUR_MS))
+    time.floor(Duration::from_hours(1))
 }
 
 /// Oldest first, up to the present hour.

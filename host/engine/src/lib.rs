@@ -5,7 +5,7 @@
 //! changes the store's format, and their enums may only grow at the end.
 
 mod alert;
-mod control;
+mod channel_test;
 mod decision;
 mod engine;
 pub mod event;
@@ -14,14 +14,16 @@ mod notification;
 mod pattern;
 mod plugins;
 pub mod policy;
+mod silence;
 mod state;
 mod status;
+mod switch;
 pub mod text;
 mod time;
 mod turn;
 
-pub use alert::{Alert, Alerting, ChannelTest, Topic};
-pub use control::{Matchers, Silence, Switch, Switched};
+pub use alert::{Alert, Alerting, Topic};
+pub use channel_test::ChannelTest;
 pub use decision::{Decision, Outcome, Reason};
 pub use engine::{Effects, Engine};
 pub use event::{Event, Kind};
@@ -30,7 +32,9 @@ pub use notification::{Addressee, Fact, Language, Link, Message, Notification, R
 pub use pattern::{Pattern, PatternError};
 pub use plugins::{Answer, Brief, Choice, ConditionId, Fault, NoPlugins, Plugins, Subject, TemplateId};
 pub use policy::{JobBook, Policy};
+pub use silence::{Matchers, Silence};
 pub use state::{History, JobKey, PastRun, Record};
 pub use status::JobStatus;
+pub use switch::{Switch, Switched};
 pub use time::{Moment, TimeError};
 pub use turn::{Handover, SeenSchema};

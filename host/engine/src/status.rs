@@ -1,12 +1,9 @@
 //! How each job stands, for people to look at.
 
-use std::time::Duration;
-
 use crate::event::DirtyRows;
-use crate::policy::{JobSettings, Rule};
 use crate::state::{JobKey, JobState, RunKey, State};
 use crate::turn::next_expected;
-use crate::{Event, JobBook, Kind, Moment, PastRun, Policy, Silence, Switch};
+use crate::{Kind, Moment, PastRun, Policy, Switch};
 
 /// Of a job's runs under way.
 const MOST_SHOWN: usize = 100;
@@ -81,50 +78,5 @@ impl JobStatus {
             dirty: dirt.map(|dirt| dirt.counts.rows()).unwrap_or_default(),
             dirty_limit: policy.jobs.setting(&key.job, |job| job.dirty_limit).filter(|limit| *limit > 0),
         }
-    }
-}
-
-impl JobBook {
-    /// What all the entries that match a job come to.
-    pub fn settings(&self, job: &str) -> JobSettings {
-        let monitors = self.monitors(job);
-        JobSettings {
-            enabled: self.setting(job, |job| job.enabled),
-            group: self.group(job).map(str::to_owned),
-            owner: self.setting(job, |job| job.owner.clone()),
-            owner_override: self.setting(job, |job| job.owner_override.clone()),
-            retry_wait: Some(self.retry_wait(job)),
-            timezone: Some(monitors.zone.clone()),
-            envs: monitors.envs.map(<[_]>::to_vec),
-            schedule: Some(monitors.schedule.cloned()),
-            grace: Some(monitors.grace),
-            running: Some(monitors.running),
-            waiting: Some(monitors.waiting),
-            finish_by: Some(monitors.finish_by),
-            dirty_limit: self.setting(job, |job| job.dirty_limit),
-        }
-    }
-}
-
-impl Rule {
-    /// The first minute from `now` on that is in its quiet hours, and when those end. They come round every week.
-    pub fn next_quiet(&self, now: Moment) -> Option<(Moment, Moment)> {
-        let this_minute = Moment(now.0 - now.0.rem_euclid(60_000));
-        let minutes = (0..8 * 24 * 60).map(|nth| this_minute + Duration::from_mins(nth));
-        minutes.map(|time| (time, self.quiet.first_free(time))).find(|(time, free)| time != free)
-    }
-}
-
-impl Silence {
-    /// Whether it holds back some rule's messages about some kind of the job's events. The job's group, workflow and
-    /// labels are taken from `example`.
-    pub fn touches(&self, job: &JobKey, example: Option<&Event>, book: &JobBook, now: Moment) -> bool {
-        let mut event = Event { env: job.env.clone(), ..Event::new(job.job.clone(), Kind::Failed, now) };
-        if let Some(Event { group, workflow, labels, .. }) = example {
-            (event.group, event.workflow, event.labels) = (group.clone(), workflow.clone(), labels.clone());
-        }
-        let mut widened = self.clone();
-        (widened.matchers.rules, widened.matchers.kinds) = Default::default();
-        widened.covers("", &event, book, now)
     }
 }

@@ -51,6 +51,11 @@ impl Moment {
         Timestamp::from_millisecond(self.0).unwrap_or(if self.0 < 0 { Timestamp::MIN } else { Timestamp::MAX })
     }
 
+    /// The start of the second, minute or hour that it is in.
+    pub fn floor(self, unit: Duration) -> Self {
+        Self(self.0 - self.0.rem_euclid(millis(unit)))
+    }
+
     /// Zero when `earlier` is not earlier.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))

@@ -105,6 +105,26 @@ impl JobBook {
         }
     }
 
+    /// What all the entries that match a job come to.
+    pub fn settings(&self, job: &str) -> JobSettings {
+        let monitors = self.monitors(job);
+        JobSettings {
+            enabled: self.setting(job, |job| job.enabled),
+            group: self.group(job).map(str::to_owned),
+            owner: self.setting(job, |job| job.owner.clone()),
+            owner_override: self.setting(job, |job| job.owner_override.clone()),
+            retry_wait: Some(self.retry_wait(job)),
+            timezone: Some(monitors.zone.clone()),
+            envs: monitors.envs.map(<[_]>::to_vec),
+            schedule: Some(monitors.schedule.cloned()),
+            grace: Some(monitors.grace),
+            running: Some(monitors.running),
+            waiting: Some(monitors.waiting),
+            finish_by: Some(monitors.finish_by),
+            dirty_limit: self.setting(job, |job| job.dirty_limit),
+        }
+    }
+
     pub(super) fn switched_off(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().filter(|(_, settings)| settings.enabled == Some(false)).map(|(pattern, _)| pattern.text())
     }

@@ -65,7 +65,7 @@ impl Schedule {
         match self {
             Self::Every(period) => Some(time + *period),
             Self::Cron(cron) => {
-                let second = Moment(time.0 - time.0.rem_euclid(1000)).timestamp().to_zoned_datetime(zone.clone());
+                let second = time.floor(Duration::from_secs(1)).timestamp().to_zoned_datetime(zone.clone());
                 cron.find_next_occurrence(&second, false).ok().map(|next| next.timestamp().into())
             }
         }

@@ -1,5 +1,7 @@
 //! Hours in which a rule sends nothing.
 
+use std::time::Duration;
+
 use jiff::civil::{Date, Time, Weekday};
 use jiff::tz::TimeZone;
 
@@ -23,6 +25,13 @@ impl QuietHours {
     pub fn new(windows: Vec<QuietWindow>) -> Option<Self> {
         let quiet = Self(windows);
         quiet.free_time(Moment(0)).is_some().then_some(quiet)
+    }
+
+    /// The first quiet minute from `now` on, and when that quiet ends. The windows come round every week.
+    pub fn next(&self, now: Moment) -> Option<(Moment, Moment)> {
+        let this_minute = now.floor(Duration::from_mins(1));
+        let minutes = (0..8 * 24 * 60).map(|nth| this_minute + Duration::from_mins(nth));
+        minutes.map(|time| (time, self.first_free(time))).find(|(time, free)| time != free)
     }
 
     /// `time`, or if it is quiet then, when that ends.

@@ -23,7 +23,7 @@ pub(crate) use self::runs::{FailedTask, Promise, RunKey, TaskKey};
 use self::table::{Due, Table};
 pub(crate) use self::tally::{Tally, TallyKey};
 pub(crate) use self::watch::{Context, Dirt, JobEnv, RunDirt, Schema, TableKey, Watch};
-use crate::control::SilenceIndex;
+use crate::silence::SilenceIndex;
 use crate::{Moment, Policy, Silence, SilenceId, Switch, Switched, Topic};
 
 /// How long something is remembered that nothing has come to close, such as a failed task whose workflow never ends.

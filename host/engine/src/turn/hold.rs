@@ -7,8 +7,8 @@ use foldhash::HashSet;
 
 use super::ask::Consent;
 use super::{Case, Turn};
-use crate::control::SilenceIndex;
 use crate::policy::{Per, Rule, Throttle};
+use crate::silence::SilenceIndex;
 use crate::state::{TallyKey, Untold};
 use crate::{Event, Kind, Moment, Notification, Reason};
 

@@ -128,7 +128,7 @@ fn restraints(ui: &Ui, rule: &Rule) -> Markup {
         Level::Task => ui.t("Only tasks of a workflow", "仅工作流中的任务"),
         Level::Workflow => ui.t("Only what is not a workflow's task", "仅不属于工作流的任务"),
     });
-    let quiet = rule.next_quiet(ui.now).map(|(start, end)| {
+    let quiet = rule.quiet.next(ui.now).map(|(start, end)| {
         let (is_now, start, end) = (start <= ui.now, ui.date(start), ui.date(end));
         if is_now {
             say!(ui, "Now, until {end}", "当前生效，至 {end}")

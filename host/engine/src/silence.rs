@@ -1,66 +1,10 @@
-//! What operators set while the host runs: switches and silences.
-
-use std::fmt;
+//! Holding messages back for a while, and finding the silences that do.
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::pattern::PatternIndex;
-use crate::{Event, JobBook, Kind, Moment, Pattern, SilenceId};
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Switch {
-    /// Off: events are recorded, and nobody is told.
-    Notifications,
-    /// Off: messages wait in the outbox.
-    Delivery,
-    Environment(String),
-    Job(String),
-    Rule(String),
-}
-
-impl Switch {
-    pub const SCOPES: &str = "notifications, delivery, environment, job or rule";
-
-    /// From the words that users know it by.
-    pub fn new(scope: &str, name: Option<&str>) -> Option<Self> {
-        match (scope, name.map(str::to_owned)) {
-            ("notifications", None) => Some(Self::Notifications),
-            ("delivery", None) => Some(Self::Delivery),
-            ("environment", Some(name)) => Some(Self::Environment(name)),
-            ("job", Some(name)) => Some(Self::Job(name)),
-            ("rule", Some(name)) => Some(Self::Rule(name)),
-            _ => None,
-        }
-    }
-
-    pub fn words(&self) -> (&'static str, Option<&str>) {
-        match self {
-            Self::Notifications => ("notifications", None),
-            Self::Delivery => ("delivery", None),
-            Self::Environment(name) => ("environment", Some(name)),
-            Self::Job(name) => ("job", Some(name)),
-            Self::Rule(name) => ("rule", Some(name)),
-        }
-    }
-}
-
-impl fmt::Display for Switch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.words() {
-            (scope, Some(name)) => write!(f, "the {scope} \"{name}\""),
-            (scope, None) => f.write_str(scope),
-        }
-    }
-}
-
-/// A switch's position as someone set it. It overrides the file until it is reset.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Switched {
-    pub on: bool,
-    pub by: String,
-    pub at: Moment,
-}
+use crate::{Event, JobBook, JobKey, Kind, Moment, Pattern, SilenceId};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Silence {
@@ -84,6 +28,18 @@ pub struct Matchers {
 }
 
 impl Silence {
+    /// Whether it holds back some rule's messages about some kind of the job's events. The job's group, workflow and
+    /// labels are taken from `example`.
+    pub fn touches(&self, job: &JobKey, example: Option<&Event>, book: &JobBook, now: Moment) -> bool {
+        let mut event = Event { env: job.env.clone(), ..Event::new(job.job.clone(), Kind::Failed, now) };
+        if let Some(Event { group, workflow, labels, .. }) = example {
+            (event.group, event.workflow, event.labels) = (group.clone(), workflow.clone(), labels.clone());
+        }
+        let mut widened = self.clone();
+        (widened.matchers.rules, widened.matchers.kinds) = Default::default();
+        widened.covers("", &event, book, now)
+    }
+
     pub(crate) fn covers(&self, rule: &str, event: &Event, book: &JobBook, now: Moment) -> bool {
         (self.starts_at..self.ends_at).contains(&now) && self.matches(rule, event, book)
     }
