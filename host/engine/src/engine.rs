@@ -81,7 +81,7 @@ impl Engine {
     }
 
     pub fn decide(&mut self, id: EventId, event: Arc<Event>, now: Moment, plugins: &mut dyn Plugins) {
-        Turn::new(&self.policy, &mut self.state, &mut self.effects, plugins, now).receive(id, event);
+        self.turn(plugins, now).receive(id, event);
     }
 
     /// When [`advance`](Self::advance) next has something to do.
@@ -91,12 +91,12 @@ impl Engine {
 
     /// Does all that has come due.
     pub fn advance(&mut self, now: Moment, plugins: &mut dyn Plugins) {
-        Turn::new(&self.policy, &mut self.state, &mut self.effects, plugins, now).catch_up();
+        self.turn(plugins, now).catch_up();
     }
 
     /// Raises an event for `[admin]`, unless that has heard the same lately.
     pub fn alert(&mut self, alert: Alert, now: Moment) {
-        Turn::new(&self.policy, &mut self.state, &mut self.effects, &mut NoPlugins, now).alert(alert);
+        self.turn(&mut NoPlugins, now).alert(alert);
     }
 
     /// The messages for an alert that cannot be stored, and so has no record.
@@ -105,13 +105,13 @@ impl Engine {
             return Vec::new();
         }
         let event = alert.clone().into_event(now).into();
-        Turn::new(&self.policy, &mut self.state, &mut self.effects, &mut NoPlugins, now)
+        self.turn(&mut NoPlugins, now)
             .alert_notifications(EventId(0), &event, alert, &mut Vec::new())
             .unwrap_or_default()
     }
 
     pub fn hand_over(&mut self, handover: Handover, now: Moment) {
-        Turn::new(&self.policy, &mut self.state, &mut self.effects, &mut NoPlugins, now).hand_over(handover);
+        self.turn(&mut NoPlugins, now).hand_over(handover);
     }
 
     /// Raises `schema_changed` if the table's fields differ from those last seen.
@@ -184,7 +184,7 @@ impl Engine {
     /// Someone is on it: the job's present trouble escalates no further. Gives how many of the job's environments
     /// and instances were in trouble. No `env` is all of them, and an empty one is what reports without any.
     pub fn acknowledge(&mut self, job: &str, env: Option<&str>, by: &str, now: Moment) -> usize {
-        let first = JobKey { job: job.to_owned(), ..JobKey::default() };
+        let first = JobKey::first(job, None);
         let mut keys = self.state.jobs.keys_from(&first, |key| key.job == job);
         keys.retain(|key| {
             env.is_none_or(|env| key.env.as_deref().unwrap_or_default() == env)
@@ -205,6 +205,10 @@ impl Engine {
             }
         }
         keys.len()
+    }
+
+    fn turn<'a>(&'a mut self, plugins: &'a mut dyn Plugins, now: Moment) -> Turn<'a> {
+        Turn::new(&self.policy, &mut self.state, &mut self.effects, plugins, now)
     }
 
     fn review_monitors(&mut self, now: Moment) {

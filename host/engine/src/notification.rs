@@ -85,6 +85,18 @@ impl Addressee {
         }
     }
 
+    /// Who is reached, or in a room mentioned, for people to read.
+    pub fn names(&self) -> Vec<String> {
+        match self {
+            Self::Person { address, .. } => vec![address.clone()],
+            Self::Room { mentions, everyone } => {
+                let name =
+                    |who: &Recipient| [&who.email, &who.phone, &who.id, &who.name].into_iter().find_map(Clone::clone);
+                mentions.iter().filter_map(name).chain(everyone.then(|| "all".into())).collect()
+            }
+        }
+    }
+
     pub fn address(&self) -> Option<&str> {
         match self {
             Self::Room { .. } => None,
@@ -184,6 +196,10 @@ impl Notification {
             targets: Vec::new(),
             in_other_languages: Vec::new(),
         }
+    }
+
+    pub fn targets_by_channel(&self) -> impl Iterator<Item = &[Target]> {
+        self.targets.chunk_by(|a, b| a.channel == b.channel)
     }
 
     /// Someone is waiting for the verdict, so it goes first, alone and once.

@@ -50,8 +50,7 @@ impl JobStatus {
             state.dirt.get(&pipeline),
             job.history(false),
         );
-        let first_in = |env| JobKey { job: key.job.clone(), env, instance: None };
-        let (in_any_env, in_this_env) = (first_in(Some(String::new())), first_in(key.env.clone()));
+        let [in_any_env, in_this_env] = [Some(""), key.env.as_deref()].map(|env| JobKey::first(&key.job, env));
         let is_beside = |other: &JobKey| other.job == key.job && other.env == key.env && other != key;
         Self {
             key: key.clone(),

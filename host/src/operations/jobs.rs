@@ -120,7 +120,7 @@ impl Caller {
     async fn statuses(&self, first: &str, belong: fn(&str, &str) -> bool, paging: Paging) -> Result<List<JobView>> {
         self.need(Scope::Read)?;
         let Page { before: last, limit } = paging.page(read_cursor)?;
-        let first = JobKey { job: first.to_owned(), ..JobKey::default() };
+        let first = JobKey::first(first, None);
         let found = self.live.pipeline.look(move |engine| {
             let statuses =
                 engine.jobs(last.as_ref().unwrap_or(&first)).skip_while(|status| Some(&status.key) == last.as_ref());
@@ -132,7 +132,7 @@ impl Caller {
     /// Starts the job's count of dirty rows again.
     pub async fn reset_dirt(&self, job: &str, Where { env }: Where) -> Result<DirtReset> {
         self.need(Scope::Operate)?;
-        let (env, key) = (env.filter(|env| !env.is_empty()), JobKey { job: job.to_owned(), ..JobKey::default() });
+        let (env, key) = (env.filter(|env| !env.is_empty()), JobKey::first(job, None));
         let envs = self.live.pipeline.look(move |engine| {
             engine.jobs(&key).take_while(|status| status.key.job == key.job).map(|status| status.key.env).collect()
         });

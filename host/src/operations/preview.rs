@@ -69,14 +69,14 @@ impl Caller {
         super::blocking(move || {
             let mut channels = Vec::new();
             for notification in &notifications {
-                for targets in notification.targets.chunk_by(|a, b| a.channel == b.channel) {
+                for targets in notification.targets_by_channel() {
                     let Some(channel) = front.channels.iter().find(|channel| channel.name == targets[0].channel) else {
                         continue;
                     };
                     let requests = runbell_delivery::preview(channel, notification, clock::now());
                     channels.push(ChannelPreview {
                         channel: channel.name.clone(),
-                        to: targets.iter().flat_map(|target| crate::simulation::addresses(&target.addressee)).collect(),
+                        to: targets.iter().flat_map(|target| target.addressee.names()).collect(),
                         message: notification.message.clone().into(),
                         problem: requests.as_ref().err().cloned(),
                         requests: requests.unwrap_or_default(),
@@ -97,14 +97,14 @@ impl Caller {
     /// Sends the preview, marked as a test, and gives a verdict for each channel. No command or statement runs.
     pub async fn test_rule(&self, request: PreviewRequest) -> Result<List<TestVerdict>> {
         let mut verdicts = Vec::new();
-        for Notification { targets, message, .. } in self.try_rule(request).await?.notifications {
-            for targets in targets.chunk_by(|a, b| a.channel == b.channel) {
+        for notification in self.try_rule(request).await?.notifications {
+            for targets in notification.targets_by_channel() {
                 if !self.channel_named(&targets[0].channel)?.acts {
                     let test = ChannelTest {
                         channel: targets[0].channel.to_string(),
                         author: self.token.author(None),
                         addresses: Addressee::together(targets.iter().map(|target| &target.addressee)).0,
-                        message: Some(message.clone()),
+                        message: Some(notification.message.clone()),
                         ..ChannelTest::default()
                     };
                     verdicts.push(self.send_test(test, None).await?);

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
-use runbell_engine::{Addressee, Effects, Engine, Event, EventId, Moment, Notification, Policy, Record};
+use runbell_engine::{Effects, Engine, Event, EventId, Moment, Notification, Policy, Record};
 use runbell_store::DUPLICATE_WINDOW;
 use serde::Serialize;
 
@@ -167,29 +167,17 @@ impl Sent {
             channel: targets[0].channel.clone(),
             kind: notification.event.kind.to_string(),
             job: notification.event.job.clone(),
-            to: targets.iter().flat_map(|target| addresses(&target.addressee)).collect(),
+            to: targets.iter().flat_map(|target| target.addressee.names()).collect(),
             title: notification.message.title.clone(),
             body: body.to_owned(),
             from: notification.from.clone(),
         };
-        notification.targets.chunk_by(|a, b| a.channel == b.channel).map(on_channel).collect()
+        notification.targets_by_channel().map(on_channel).collect()
     }
 
     /// All but the time and the body, on one line.
     pub fn summary(&self) -> String {
         let to = if self.to.is_empty() { String::new() } else { format!(" ({})", self.to.join(", ")) };
         runbell_engine::text::snippet(&format!("{} → {}{to}: {}", self.rule, self.channel, self.title), 2000)
-    }
-}
-
-pub fn addresses(addressee: &Addressee) -> Vec<String> {
-    match addressee {
-        Addressee::Person { address, .. } => vec![address.clone()],
-        Addressee::Room { mentions, everyone } => {
-            let known_by = mentions
-                .iter()
-                .filter_map(|who| [&who.email, &who.phone, &who.id, &who.name].into_iter().flatten().next().cloned());
-            known_by.chain(everyone.then(|| "all".into())).collect()
-        }
     }
 }

@@ -19,7 +19,12 @@ pub struct JobKey {
 }
 
 impl JobKey {
-    pub(crate) fn of(event: &Event) -> Self {
+    /// With no instance, so it is the first of the job's keys in `env`. With no `env`, it is the first of them all.
+    pub fn first(job: &str, env: Option<&str>) -> Self {
+        Self { job: job.to_owned(), env: env.map(str::to_owned), instance: None }
+    }
+
+    pub fn of(event: &Event) -> Self {
         Self { job: event.job.clone(), env: event.env.clone(), instance: event.instance.clone() }
     }
 }

@@ -48,7 +48,7 @@ pub(super) fn entries<'a>(body: &'a str, path: &Path, jobs: &JobBook, start: Mom
 fn on_every_core<'a>(body: &'a str, jobs: &JobBook) -> Result<Vec<Entry<'a>>, ReadError> {
     let items = items(body).map_err(|cause| ReadError::Malformed { item: 0, cause: cause.to_string() })?;
     let mut entries: Vec<_> = items.into_iter().map(|text| Entry { time: UNTIMED, text }).collect();
-    let share = entries.len() / thread::available_parallelism().map_or(1, usize::from) + 1;
+    let share = entries.len() / crate::threads::cores() + 1;
     let check = |number: usize, entries: &mut [Entry<'_>]| {
         (number * share..)
             .zip(entries)

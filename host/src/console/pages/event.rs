@@ -15,8 +15,7 @@ const MOST_SUMMED_UP: usize = 4;
 pub async fn show(caller: Caller, ui: Ui) -> Result<Reply> {
     let record = caller.event(ui.path.trim_start_matches("events/")).await?;
     let event = &record.event;
-    let key = JobKey { job: event.job.clone(), env: event.env.clone(), instance: event.instance.clone() };
-    let standing = match caller.job_at(key).await? {
+    let standing = match caller.job_at(JobKey::of(event)).await? {
         Some(job) => standing::card(&caller, &ui, &job, Some(event.clone())).await?,
         None => html! {},
     };

@@ -62,8 +62,7 @@ fn settle_each(state: &mut State, policy: &Policy, keys: impl IntoIterator<Item 
 
 /// Stores the watch with its next due time, or removes it if nothing is expected any more.
 fn settle(state: &mut State, policy: &Policy, key: JobEnv, watch: Option<Watch>, now: Moment) {
-    let (monitors, own) =
-        (policy.jobs.monitors(&key.0), JobKey { job: key.0.clone(), env: key.1.clone(), instance: None });
+    let (monitors, own) = (policy.jobs.monitors(&key.0), JobKey::first(&key.0, key.1.as_deref()));
     if !monitors.has_calendar(key.1.as_deref()) {
         if state.watches.remove(&key).is_some() {
             forget_placeholder(state, &own);
@@ -156,7 +155,7 @@ impl Turn<'_> {
 
     /// The watch of a job that had not reported from anywhere.
     fn take_placeholder(&mut self, job: &str) -> Option<Watch> {
-        let nowhere = JobKey { job: job.to_owned(), ..JobKey::default() };
+        let nowhere = JobKey::first(job, None);
         self.state.jobs.get(&nowhere).filter(|job| !job.heard)?;
         let watch = self.state.watches.remove(&(job.to_owned(), None));
         forget_placeholder(self.state, &nowhere);
@@ -165,7 +164,7 @@ impl Turn<'_> {
 
     pub(in crate::turn) fn watch_due(&mut self, key: JobEnv, mut watch: Watch) {
         let (monitors, now) = (self.policy.jobs.monitors(&key.0), self.now);
-        let own = JobKey { job: key.0.clone(), env: key.1.clone(), instance: None };
+        let own = JobKey::first(&key.0, key.1.as_deref());
         let before = self.effects.raised.len();
         while let Some(expected) = next_expected(&watch, &monitors).filter(|expected| *expected + monitors.grace <= now)
         {
