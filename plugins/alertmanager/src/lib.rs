@@ -1,6 +1,7 @@
 //! Reads Alertmanager's webhook. Each spell of firing is a run, which fails as it begins and succeeds as it ends.
 
 use runbell_sdk::Pairs;
+use runbell_sdk::formatter::hex;
 use runbell_sdk::log::{Level, log};
 use runbell_sdk::source::{Harvest, Incoming, Object, Refusal, Report, Source};
 use sha2::{Digest, Sha256};
@@ -53,7 +54,7 @@ fn report(alert: &Object<'_>) -> Result<Report, &'static str> {
 /// For the old versions that send none.
 fn fingerprint(labels: &Pairs) -> String {
     let framed = labels.iter().flat_map(|(name, value)| [name, value]).map(|text| format!("{}:{text}", text.len()));
-    Sha256::digest(framed.collect::<String>())[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(framed.collect::<String>())[..8])
 }
 
 /// The labels are in it because a fingerprint tells a reader nothing of which alert this is.

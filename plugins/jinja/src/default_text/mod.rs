@@ -10,6 +10,7 @@ mod tests;
 mod time;
 
 use runbell_sdk::template::Brief;
+use runbell_sdk::text::happened;
 use runbell_sdk::{Context, Event, Language, Link, Message};
 
 pub use body::held_back;
@@ -19,7 +20,7 @@ pub fn message(event: &Event, context: &Context, brief: &Brief) -> Message {
     let language = brief.language();
     let kind = Kind::of(event);
     Message {
-        title: title(event, kind, language),
+        title: title(event, language),
         body: body::body(event, kind, context, brief),
         facts: facts::facts(event, kind, language),
         excerpt: excerpt::excerpt(event, &brief.related),
@@ -35,8 +36,8 @@ pub fn one_line(text: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-fn title(event: &Event, kind: Kind, language: Language) -> String {
-    let (job, happened) = (subject(event), kind.happened(language));
+fn title(event: &Event, language: Language) -> String {
+    let (job, happened) = (subject(event), happened(&event.kind, language));
     one_line(&match (present(&event.env), language) {
         (None, _) => format!("{job} {happened}"),
         (Some(env), Language::English) => format!("{job} {happened} in {env}"),
