@@ -84,11 +84,8 @@ impl SledStore {
     pub(super) fn load_parcel(&self, view: &View<'_>, id: DeliveryId) -> Result<Parcel> {
         let (number, slot) = blocks::place(id.0);
         let block = self.message_blocks.get(view, &Table::Messages.key([number]))?;
-        let notifications = block.iter().flat_map(|block| &block.0);
-        let mut slots = notifications
-            .flat_map(|notification| (0..notification.targets.len()).map(move |target| (notification, target)));
-        let (notification, target) = slots.nth(slot).ok_or_else(|| Error::Damaged(format!("{id} has no message")))?;
-        Ok(Parcel { notification: notification.clone(), target })
+        let parcel = block.and_then(|block| Parcel::in_slot(&block.0, slot));
+        parcel.ok_or_else(|| Error::Damaged(format!("{id} has no message")))
     }
 
     pub(super) fn load_delivery(&self, view: &View<'_>, block: u64, found: (State, Status)) -> Result<Delivery> {

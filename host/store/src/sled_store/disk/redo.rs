@@ -31,7 +31,7 @@ pub(super) struct Turn(u64);
 
 impl Turn {
     /// Not to be guessed, or an event's text could spell out a record.
-    fn first() -> Self {
+    pub fn first() -> Self {
         Self(RandomState::new().hash_one(()) >> 1)
     }
 
@@ -105,6 +105,10 @@ impl Redo {
         record[8..HEAD_BYTES].copy_from_slice([self.turn.0, length].map(u64::to_le_bytes).as_flattened());
         let checksum = xxh3_64(&record[8..]);
         record[..8].copy_from_slice(&checksum.to_le_bytes());
+        // After one very large commit. No sooner, as a replay ends its turn before sled has what this file holds.
+        if self.written_bytes == 0 && file.metadata()?.len() > 2 * TURN_BYTES as u64 {
+            file.set_len(TURN_BYTES as u64)?;
+        }
         file.write_all_at(record, self.written_bytes as u64)?;
         sync_file(file)?;
         self.written_bytes += record.len();
@@ -125,11 +129,6 @@ impl Redo {
     pub fn end_turn(&mut self) -> io::Result<Turn> {
         self.sync()?;
         (self.turn, self.written_bytes, self.changes) = (self.turn.next(), 0, 0);
-        let file = &self.files[self.turn.file()];
-        // After one very large commit.
-        if file.metadata()?.len() > 2 * TURN_BYTES as u64 {
-            file.set_len(TURN_BYTES as u64)?;
-        }
         Ok(self.turn)
     }
 }
@@ -194,6 +193,20 @@ mod tests {
         write(&mut redo, "a");
         redo.add(&("unsynced".into(), None));
         assert_eq!(from(second), "efa");
+    }
+
+    #[test]
+    fn a_large_file_outlasts_an_unsettled_replay_and_shrinks_when_it_is_next_written() {
+        let (folder, mut redo) = new_log();
+        redo.add(&("a".into(), Some(vec![1; 2 * TURN_BYTES].into())));
+        redo.end_turn().unwrap();
+        write(&mut redo, "b");
+
+        let mut redo = Redo::open(folder.path(), Some(FIRST), drop).unwrap();
+        redo.end_turn().unwrap();
+        assert_eq!(replayed(folder.path(), Some(FIRST)).unwrap(), "ab");
+        write(&mut redo, "c");
+        assert_eq!(redo.files[0].metadata().unwrap().len(), TURN_BYTES as u64);
     }
 
     #[test]

@@ -97,10 +97,7 @@ impl SledWriter {
         notifications: &[Arc<Notification>],
         standings: Vec<Standing>,
     ) -> Result<()> {
-        let mut all = Vec::new();
-        for notification in notifications {
-            all.extend(Waiting::all_for(notification, DeliveryId(first.0 + all.len() as u64), Moment(0)));
-        }
+        let all = Waiting::all_in(notifications, first, Moment(0));
         let (number, slot) = blocks::place(first.0);
         if slot != 0 || all.len() != standings.len() || !(1..=blocks::SLOTS).contains(&all.len()) {
             return Err(Error::Damaged(format!("the deliveries from {first} do not fit their messages")));
