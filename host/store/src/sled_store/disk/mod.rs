@@ -69,7 +69,7 @@ impl Disk {
         let file = File::options().write(true).create(true).truncate(false).open(folder.join("db"))?;
         sync_file(&file)?;
         let config = sled::Config::new().path(folder).segment_size(SEGMENT_BYTES).cache_capacity(CACHE_BYTES);
-        let tree = Arc::new(Tree(config.flush_every_ms(None).open()?));
+        let tree = Arc::new(Tree::new(config.flush_every_ms(None).open()?));
         let (mut settler, mut recent) = (Settler::new(tree.clone(), file), Recent::new(tree));
         let unsettled = settler.unsettled()?;
         let mut redo = Redo::open(folder, unsettled, |change| recent.change(change))?;

@@ -91,7 +91,7 @@ mod tests {
 
     #[test]
     fn nobody_can_tell_whether_a_chunk_is_recent_loose_or_bundled() {
-        let tree = Arc::new(Tree(sled::Config::new().temporary(true).open().unwrap()));
+        let tree = Arc::new(Tree::new(sled::Config::new().temporary(true).open().unwrap()));
         let (mut recent, mut unwritten) = (Recent::new(tree.clone()), Vec::new());
         let (mut random, mut model) = (fastrand::Rng::with_seed(9), BTreeMap::new());
         let any_key = |random: &mut fastrand::Rng, newest: u64| {
@@ -113,8 +113,8 @@ mod tests {
             match newest % 50 {
                 0 => unwritten = recent.end_turn(),
                 // As a crash leaves it.
-                10 if random.u8(..4) == 0 => tree.write(&unwritten[..random.usize(..unwritten.len())]).unwrap(),
-                20 => tree.write(&unwritten).unwrap(),
+                10 if random.u8(..4) == 0 => _ = tree.write(&unwritten[..random.usize(..unwritten.len())]).unwrap(),
+                20 => _ = tree.write(&unwritten).unwrap(),
                 30 => recent.forget_earlier_turns(),
                 _ => {}
             }
@@ -127,6 +127,6 @@ mod tests {
             assert!(recent.scan(key.to_vec()).map(Result::unwrap).take(80).eq(later.take(80)));
             assert_eq!(recent.last(&key).unwrap().as_ref(), model.range(start..key).next_back().map(|(key, _)| key));
         }
-        assert!(tree.0.len() < model.len() * 9 / 10, "{} keys for {}", tree.0.len(), model.len());
+        assert!(tree.db.len() < model.len() * 9 / 10, "{} keys for {}", tree.db.len(), model.len());
     }
 }

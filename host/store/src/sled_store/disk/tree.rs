@@ -3,6 +3,8 @@
 //! sled needs memory and start-up time for every few keys, and events that come one at a time make several keys each.
 //! A chunk is either loose or in one bundle, and nothing above this file can tell which.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use serde::{Serialize, Serializer};
 use sled::IVec;
 
@@ -16,7 +18,11 @@ const KEY_TAIL: usize = size_of::<u64>() + size_of::<u16>();
 const BUNDLE_CHUNKS: usize = 64;
 const SMALL_BYTES: usize = 2048;
 
-pub(super) struct Tree(pub sled::Db);
+pub(super) struct Tree {
+    pub db: sled::Db,
+    /// The keys that the present [`write`](Self::write) has given sled.
+    written: AtomicUsize,
+}
 
 /// serde would go through a plain slice a byte at a time.
 pub(super) struct Bytes<'a>(pub &'a [u8]);
@@ -74,13 +80,17 @@ pub(super) fn merge(
 }
 
 impl Tree {
+    pub fn new(db: sled::Db) -> Self {
+        Self { db, written: 0.into() }
+    }
+
     /// Those of the table that may have `from` or a later key.
     fn bundles(&self, from: &[u8]) -> impl Iterator<Item = sled::Result<(IVec, IVec)>> + use<> {
-        is_bundled(from).then(|| self.0.range(name(from)..name(&[from[0] + 1]))).into_iter().flatten()
+        is_bundled(from).then(|| self.db.range(name(from)..name(&[from[0] + 1]))).into_iter().flatten()
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<IVec>> {
-        if let Some(loose) = self.0.get(key)? {
+        if let Some(loose) = self.db.get(key)? {
             return decompress(&loose).map(Some);
         }
         let Some((_, bundle)) = self.bundles(key).next().transpose()? else { return Ok(None) };
@@ -90,7 +100,7 @@ impl Tree {
 
     /// The first key in `from..to`, which must lie in one table.
     pub fn first(&self, from: &[u8], to: &[u8]) -> Result<Option<IVec>> {
-        let loose = self.0.range(from..to).keys().next().transpose()?;
+        let loose = self.db.range(from..to).keys().next().transpose()?;
         for bundle in self.bundles(from) {
             if let Some((key, _)) = entries(&bundle?.1).find(|(key, _)| *key >= from) {
                 return Ok(loose.into_iter().chain((key < to).then(|| key.into())).min());
@@ -101,8 +111,8 @@ impl Tree {
 
     /// The table's last key below `to`.
     pub fn last(&self, to: &[u8]) -> Result<Option<IVec>> {
-        let mut last = self.0.range(&to[..1]..to).keys().next_back().transpose()?;
-        let before = is_bundled(to).then(|| self.0.range(name(&to[..1])..name(to)).next_back()).flatten();
+        let mut last = self.db.range(&to[..1]..to).keys().next_back().transpose()?;
+        let before = is_bundled(to).then(|| self.db.range(name(&to[..1])..name(to)).next_back()).flatten();
         for bundle in before.into_iter().chain(self.bundles(to).next()) {
             let bundle = bundle?.1;
             let bundled = entries(&bundle).take_while(|(other, _)| *other < to).last();
@@ -113,7 +123,7 @@ impl Tree {
 
     /// The table's chunks from `from` on.
     pub fn scan(&self, from: Vec<u8>) -> impl Iterator<Item = Result<(IVec, IVec)>> + use<> {
-        let loose = self.0.range(&from[..]..&[from[0] + 1][..]).map(|chunk| Ok(chunk?));
+        let loose = self.db.range(&from[..]..&[from[0] + 1][..]).map(|chunk| Ok(chunk?));
         let bundled = self.bundles(&from).flat_map(move |bundle| match bundle {
             Ok((_, bundle)) => {
                 let later = entries(&bundle).filter(|(key, _)| **key >= *from);
@@ -125,8 +135,8 @@ impl Tree {
     }
 
     /// Takes changes in the order of their keys. It is not atomic, but other keys read the same throughout, and writing
-    /// the same changes again mends a write that was cut short.
-    pub fn write(&self, changes: &[Change]) -> Result<()> {
+    /// the same changes again mends a write that was cut short. Gives how many of sled's keys that took.
+    pub fn write(&self, changes: &[Change]) -> Result<usize> {
         let compress = |chunk: &IVec| lz4_flex::block::compress_prepend_size(chunk).into();
         let changes: Vec<_> = changes.iter().map(|(key, value)| (key.clone(), value.as_ref().map(compress))).collect();
         for changes in changes.chunk_by(|(one, _), (other, _)| series(one) == series(other)) {
@@ -137,20 +147,21 @@ impl Tree {
             }
             // Only what follows the last bundle makes new ones, so bundles do not overlap.
             let end = name(&[series, &[u8::MAX; KEY_TAIL]].concat());
-            let last = self.0.range(name(series)..=end).keys().next_back().transpose()?;
+            let last = self.db.range(name(series)..=end).keys().next_back().transpose()?;
             let is_old = |(key, _): &Change| last.as_ref().is_some_and(|name| **key <= name[1..]);
             let (old, new) = changes.split_at(changes.partition_point(is_old));
             self.unbundle(old)?;
             old.iter().try_for_each(|change| self.write_loose(change))?;
             self.write_bundled(new)?;
         }
-        Ok(())
+        Ok(self.written.swap(0, Relaxed))
     }
 
     fn write_loose(&self, (key, value): &Change) -> Result<()> {
+        self.written.fetch_add(1, Relaxed);
         match value {
-            Some(value) => self.0.insert(key, value)?,
-            None => self.0.remove(key)?,
+            Some(value) => self.db.insert(key, value)?,
+            None => self.db.remove(key)?,
         };
         Ok(())
     }
@@ -173,14 +184,15 @@ impl Tree {
 
     fn write_bundled(&self, changes: &[Change]) -> Result<()> {
         let Some((first, _)) = changes.first() else { return Ok(()) };
-        let last_loose = self.0.range(&first[..]..=&changes[changes.len() - 1].0[..]).keys().next_back().transpose()?;
+        let last_loose =
+            self.db.range(&first[..]..=&changes[changes.len() - 1].0[..]).keys().next_back().transpose()?;
         let (mut small, mut bytes) = (Vec::new(), 0);
         for (place, change @ (key, value)) in changes.iter().enumerate() {
             match value {
                 Some(value) if value.len() > SMALL_BYTES => self.write_loose(change)?,
                 _ => {
                     if Some(key) <= last_loose.as_ref() {
-                        self.0.remove(key)?;
+                        self.write_loose(&(key.clone(), None))?;
                     }
                     small.extend(value.as_ref().map(|value| (&**key, &**value)));
                     bytes += value.as_ref().map_or(0, |value| key.len() + value.len());
@@ -188,7 +200,7 @@ impl Tree {
             }
             let is_full = small.len() == BUNDLE_CHUNKS || bytes + 2 * SMALL_BYTES > CHUNK_BYTES;
             if let Some((last, _)) = small.last().filter(|_| is_full || place + 1 == changes.len()) {
-                self.0.insert(name(last), bundle(small.iter().copied()))?;
+                self.write_loose(&(name(last).into(), Some(bundle(small.iter().copied()).into())))?;
                 (small, bytes) = (Vec::new(), 0);
             }
         }
