@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 
 use crate::config::Config;
 use crate::live::Live;
-use crate::threads::{self, Threads};
+use crate::threads::Threads;
 use crate::{api, listener};
 
 /// For the requests that clients have under way, and then as long again for the host's own.
@@ -31,7 +31,7 @@ impl Host {
     pub async fn start(path: PathBuf, config: Config) -> Result<Self, String> {
         let (listen, client_timeout) = (config.server.listen, config.server.client_timeout);
         // On threads of their own, a destination's answers do not queue behind a flood of events.
-        let delivery = Threads::start("delivery", threads::cores().div_ceil(2))?;
+        let delivery = Threads::start("delivery")?;
         let live = Arc::new(Live::start(path, config, delivery.handle()).await?);
 
         let cannot_listen = |error| format!("cannot listen on {listen}: {error}");

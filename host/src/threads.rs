@@ -8,7 +8,9 @@ use tokio::runtime::{Builder, Handle, Runtime};
 pub struct Threads(Option<Runtime>);
 
 impl Threads {
-    pub fn start(name: &str, count: usize) -> Result<Self, String> {
+    /// A host has two sets, one for requests and one for deliveries, and each gets half of the cores.
+    pub fn start(name: &str) -> Result<Self, String> {
+        let count = cores().div_ceil(2);
         let runtime = Builder::new_multi_thread().worker_threads(count).thread_name(name).enable_all().build();
         Ok(Self(Some(runtime.map_err(|error| format!("cannot start: {error}"))?)))
     }

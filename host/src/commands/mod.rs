@@ -36,7 +36,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use crate::config::Problems;
-use crate::threads::{self, Threads};
+use crate::threads::Threads;
 
 const DESCRIPTION: &str = "\
 Runbell tells people when scheduled jobs go wrong. Schedulers send it run events over HTTP, and rules decide who hears.
@@ -180,6 +180,6 @@ fn say(line: impl Display) {
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let threads = Threads::start("requests", threads::cores())?;
+    let threads = Threads::start("requests")?;
     threads.handle().block_on(work)
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use runbell_engine::Engine;
 use runbell_store::{Cluster, Result, StateUpdate, Store, Ticket};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::Rules;
@@ -33,11 +34,11 @@ impl Follower {
         is_due && round.stop.is_none()
     }
 
-    pub fn play(&mut self, round: &mut Round, store: &mut Store, rules: &mut Rules) -> Result<()> {
+    pub fn play(&mut self, round: &mut Round, store: &mut Store, rules: &mut Rules, requests: &Handle) -> Result<()> {
         if round.append(&mut *store.writer, clock::now())? || !round.answers.is_empty() {
             store.writer.sync()?;
         }
-        round.answer(&mut *store.writer)?;
+        round.answer(&mut *store.writer, requests)?;
         if !round.looks.is_empty() {
             rules.refresh(store)?;
         }

@@ -71,13 +71,20 @@ struct Reports {
 }
 
 impl Pipeline {
-    /// Messages are sent on `runtime`.
-    pub async fn start(opener: StoreOpener, rules: Rules, runtime: Handle) -> runbell_store::Result<Self> {
+    /// Requests are answered on the caller's runtime, and messages sent on `delivery`.
+    pub async fn start(opener: StoreOpener, rules: Rules, delivery: Handle) -> runbell_store::Result<Self> {
         let (inbox, inputs) = mpsc::channel();
         let pipeline = Self { inbox, reader: Arc::default(), reports: Arc::default() };
         let (report, started) = oneshot::channel();
-        let worker =
-            Worker { pipeline: pipeline.clone(), inputs, runtime, rules, started: Some(report), last_fence: None };
+        let worker = Worker {
+            pipeline: pipeline.clone(),
+            inputs,
+            requests: Handle::current(),
+            delivery,
+            rules,
+            started: Some(report),
+            last_fence: None,
+        };
         std::thread::Builder::new().name("pipeline".into()).spawn(move || {
             let work = std::panic::AssertUnwindSafe(|| worker.work(&opener));
             // A host that answers its probes and decides nothing is worse than a restart, which loses nothing.

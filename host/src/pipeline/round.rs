@@ -1,10 +1,12 @@
 //! What is asked of the thread, and gathering it into rounds.
 
+use std::mem::take;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use runbell_engine::{Engine, Event, Moment};
 use runbell_store::{Admission, Result, Snapshot, Writer};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::{Order, Rules};
@@ -79,17 +81,22 @@ impl Round {
     /// True if that wrote anything. A duplicate's original was synced by an earlier round, or is in this one.
     pub fn append(&mut self, writer: &mut dyn Writer, now: Moment) -> Result<bool> {
         if !self.events.is_empty() {
-            self.admissions = writer.append(std::mem::take(&mut self.events), now)?;
+            self.admissions = writer.append(take(&mut self.events), now)?;
             metrics::count_admissions(&self.admissions);
         }
         Ok(self.admissions.iter().any(|admission| !admission.duplicate))
     }
 
     /// Once all that was written is durable.
-    pub fn answer(&mut self, writer: &mut dyn Writer) -> Result<()> {
-        let mut admissions = self.admissions.drain(..);
-        for (sender, count, _) in self.senders.drain(..) {
-            let _ = sender.send(admissions.by_ref().take(count).collect());
+    pub fn answer(&mut self, writer: &mut dyn Writer, requests: &Handle) -> Result<()> {
+        let (senders, mut admissions) = (take(&mut self.senders), take(&mut self.admissions).into_iter());
+        if !senders.is_empty() {
+            // Woken from here one by one, each would push this thread off its core.
+            requests.spawn(async move {
+                for (sender, count, _) in senders {
+                    let _ = sender.send(admissions.by_ref().take(count).collect());
+                }
+            });
         }
         self.answers.drain(..).for_each(|(reply, answer)| _ = reply.send(answer));
         self.snapshots.drain(..).try_for_each(|reply| writer.snapshot().map(|snapshot| drop(reply.send(snapshot))))

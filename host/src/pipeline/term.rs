@@ -78,7 +78,7 @@ impl Office for TermOffice {
 
 impl Term {
     pub fn begin(store: &mut Store, worker: &mut Worker) -> Result<Self> {
-        let (Worker { pipeline, rules, runtime, last_fence, .. }, (fence, saved)) = (worker, store.writer.lead()?);
+        let (Worker { pipeline, rules, delivery, last_fence, .. }, (fence, saved)) = (worker, store.writer.lead()?);
         let alerts = rules.refresh(store)?.unwrap_or_default();
         let mut term = Self {
             engine: Engine::new(rules.policy.clone(), saved, clock::now()),
@@ -111,7 +111,7 @@ impl Term {
 
         let office = Arc::new(TermOffice { pipeline: pipeline.clone(), lease: term.lease.clone() });
         let surroundings =
-            Surroundings { runtime: runtime.clone(), store: store.reader.clone(), fence, clock: clock::now, office };
+            Surroundings { runtime: delivery.clone(), store: store.reader.clone(), fence, clock: clock::now, office };
         // It finds the new deliveries in the store.
         let dispatcher = Dispatcher::start(&rules.channels, term.holds_delivery(), surroundings)?;
         term.dispatcher.insert(dispatcher).pass_on(written.replaced);
@@ -129,7 +129,7 @@ impl Term {
         round.has_rung = true;
         loop {
             if let Some(dispatcher) = self.dispatcher.take_if(|_| round.stop.is_some()) {
-                worker.runtime.block_on(dispatcher.stop(if store.cluster.is_some() {
+                worker.delivery.block_on(dispatcher.stop(if store.cluster.is_some() {
                     HANDOVER_GRACE
                 } else {
                     SHUTDOWN_GRACE
@@ -236,7 +236,7 @@ impl Term {
             written.retries.into_iter().for_each(|(selection, revived)| dispatcher.retry(&selection, revived));
         }
         waiting.into_iter().for_each(|courier| _ = courier.send(()));
-        round.answer(&mut *store.writer)?;
+        round.answer(&mut *store.writer, &worker.requests)?;
         round.looks.drain(..).for_each(|look| look(&self.engine));
         Ok(())
     }

@@ -20,7 +20,8 @@ const REOPEN_AFTER: Duration = Duration::from_secs(1);
 pub(super) struct Worker {
     pub pipeline: Pipeline,
     pub inputs: mpsc::Receiver<Input>,
-    pub runtime: Handle,
+    pub requests: Handle,
+    pub delivery: Handle,
     pub rules: Rules,
     /// Until the first attempt to open the store is over.
     pub started: Option<oneshot::Sender<Result<()>>>,
@@ -97,7 +98,7 @@ impl Worker {
                 }
             }
 
-            follower.play(&mut round, &mut store, &mut self.rules)?;
+            follower.play(&mut round, &mut store, &mut self.rules, &self.requests)?;
             if let Some((rules, reply)) = round.new_rules.take() {
                 self.adopt(*rules, &mut store)?;
                 let _ = reply.send(());
@@ -133,9 +134,9 @@ impl Worker {
             let is_addressed =
                 |channel: &&Arc<Channel>| notification.targets.iter().any(|target| target.channel == channel.name);
             for channel in self.rules.channels.iter().filter(is_addressed) {
-                let (name, runtime) = (channel.name.clone(), self.runtime.clone());
+                let (name, runtime) = (channel.name.clone(), self.delivery.clone());
                 let sending = send_directly(channel.clone(), notification.clone(), now);
-                self.runtime.spawn_blocking(move || {
+                self.delivery.spawn_blocking(move || {
                     if let Err(why) = runtime.block_on(sending) {
                         tracing::error!(channel = &*name, why, "[admin] could not be told");
                     }
