@@ -15,7 +15,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const RETENTION: Duration = Duration::from_hours(12);
 const PERIOD_EVENTS: usize = 50_000;
-const PERIODS: usize = 40;
+const PERIODS: usize = 120;
 
 struct Load {
     store: Store,
